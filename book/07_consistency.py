@@ -303,9 +303,8 @@ verdict(
 # graph are the intersection of three such groups, and that is a group. ∎
 #
 # This is a special property: products and inverses usually fill a pattern in. The proof needed the
-# pattern to be *transitive*, so let us break that on purpose. The top row below is consistent with
-# a graph. The bottom row has one entry fewer, so that it allows $(0, 1)$ and $(1, 2)$ but not
-# $(0, 2)$.
+# pattern to be *transitive*, so let us break that on purpose. Below, $C$ is consistent with a
+# graph. $B$ has one entry fewer, so that it allows $(0, 1)$ and $(1, 2)$ but not $(0, 2)$.
 
 # %%
 nested = Graph(g_a=[[1, 0, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 0, 1]])
@@ -326,7 +325,7 @@ show(
 other = theory.sample_consistent(nested, rng)
 verdict("A product of consistent matrices is consistent", theory.is_consistent(c @ other, nested))
 verdict("So is an inverse", theory.is_consistent(np.linalg.inv(c), nested))
-verdict("The inverse of $B$ leaves the pattern of $B$", abs(np.linalg.inv(broken)[0, 2]) > 1e-3)
+verdict("The inverse of $B$ fills in entry (0, 2)", abs(np.linalg.inv(broken)[0, 2]) > 1e-3)
 
 # %% [markdown]
 # One consequence is useful in practice. Since $C$ and $C^{-1}$ obey the same mask, row $i$ of $M$
@@ -372,14 +371,15 @@ verdict("The inverse of $B$ leaves the pattern of $B$", abs(np.linalg.inv(broken
 # By Proposition 3, $C^{-1}$ is consistent with $G$, so the bracket is consistent with $\hat G$. The
 # permutation is $P^\top$, which does take $\hat G$ back to $G$.
 #
-# *Transitive.* If a third model has latents $\check z$ with $\hat z = \hat C Q^\top \check z$, then
+# *Transitive.* If a third model, with latents $\check z$, is consistent with the second through
+# $\hat z = \hat C \hat P^\top \check z$, then
 #
 # $$
-# z = C\, (P^\top \hat C P)\, (QP)^\top \check z .
+# z = C\, (P^\top \hat C P)\, (\hat P P)^\top \check z .
 # $$
 #
 # Both $C$ and $P^\top \hat C P$ are consistent with $G$, and so is their product, by Proposition 3.
-# The permutation $QP$ takes $G$ to the third graph. ∎
+# The permutation $\hat P P$ takes $G$ to the third graph. ∎
 #
 # So models fall into classes, and it makes sense to say that data identify *the class* of the true
 # model. The library decides the relation from two graphs and the matrix $L = CP^\top$.
@@ -446,7 +446,8 @@ say(
 
 # %% [markdown]
 # The poster's own two experiments are of that second kind. Their latents come in five pairs of
-# twins, and a few further edges let the first pair depend on the last.
+# twins, and the last pair has every edge of the first. So the mask also lets the first true pair
+# depend on the last learned one.
 
 # %%
 fig, axes = plt.subplots(2, 2, figsize=(6.4, 6))
@@ -514,7 +515,8 @@ show(
 # - The graphical criterion says that $M = I$. When it fails, $M$ still says how much is identified.
 #
 # We have shown that consistent matrices add no edge. [The theorem](08_theorem.ipynb) is the
-# converse: a model that fits the data and adds no edge must be consistent with the truth.
+# converse: if the mechanisms vary enough, a model that fits the data and adds no edge must be
+# consistent with the truth.
 #
 # ## Exercises
 #

@@ -118,7 +118,7 @@ MIXING_AXES = {"xlabel": "learned latent", "ylabel": "true latent"}
 # ## A true model and its rivals
 #
 # We check each step on one example. Latents 0 and 1 are twins. Latent 2 has all their edges and
-# more, so the mask lets them depend on it. Latent 3 stands apart.
+# more, so the mask lets them depend on it. Latent 3 may mix with none.
 
 # %%
 graph = Graph(
@@ -220,8 +220,9 @@ z_hat = rival.from_true(z)
 # $y$ and $\hat y$ have the same distribution.
 #
 # The latents have a positive density and the image of $f$ is closed, so that image is exactly the
-# support of $f(z)$. The same goes for $\hat f$. Equal distributions have equal supports, so $v$ is
-# well defined, and it is a diffeomorphism because $f$ and $\hat f$ are.
+# *support* of the distribution of $f(z)$: the smallest closed set of probability 1. The same goes
+# for $\hat f$. Equal distributions have equal supports, so $v$ is well defined, and it is a
+# diffeomorphism because $f$ and $\hat f$ are.
 #
 # Apply $f^{-1}$ to both halves of $y$ and of $\hat y$. Then $(v(\hat z), v(\hat z'))$ has the same
 # distribution as $(z, z')$. Write the change of variables for the pair, and divide it by the change
@@ -299,7 +300,7 @@ verdict(r"$\Lambda^{-1}\hat\Lambda$ is the rival's $L$", np.allclose(solved, riv
 far = np.abs(differences[:, 0]).argmax()  # a past that differs much from past 0
 steps = np.linspace(-3, 3, 121)
 line = np.outer(steps, [1, 0, 0, 0])
-maps = {"affine $v$": 1.3 * line + 0.5, "bent $v$": line + 0.45 * np.sin(2 * line)}
+maps = {"affine map": 1.3 * line + 0.5, "bent map": line + 0.45 * np.sin(2 * line)}
 
 fig, ax = plt.subplots(figsize=(6.4, 3))
 bend = {}
@@ -315,7 +316,7 @@ show(
     "under an affine map, and a wavy one under a bent map.",
 )
 print(*(f"{name}: at most {gap:.2f} from a line" for name, gap in bend.items()), sep="\n")
-verdict("Only the affine map gives a line", bend["affine $v$"] < 1e-8 < 0.1 < bend["bent $v$"])
+verdict("Only the affine map gives a line", bend["affine map"] < 1e-8 < 0.1 < bend["bent map"])
 
 # %% [markdown]
 # ### Lemma 3: how effects transform
@@ -559,7 +560,8 @@ verdict("It is not consistent with the truth", not theory.models_consistent(grap
 # %% [markdown]
 # ### Without variability
 #
-# Take two latents with unit noise and a linear mechanism:
+# Recall the two latents of [the identifiability chapter](03_identifiability.ipynb), with unit noise
+# and a linear mechanism:
 #
 # $$
 # \mu(z) = \begin{pmatrix} 2 & 1 \\ 1 & 2 \end{pmatrix} z .
@@ -673,8 +675,9 @@ verdict(
 # %% [markdown]
 # Two things follow. First, the graphical criterion is sufficient for complete disentanglement but
 # not necessary: a graph without twins is enough. Second, twins really do stay mixed, however much
-# data we have, which caps [the scores](09_metrics.ipynb) that a perfect learner can expect. We
-# still score against $M$, as the poster does.
+# data we have, so even a perfect learner cannot expect full marks on
+# [a score that matches single latents](09_metrics.ipynb). We still score against $M$, as the poster
+# does.
 #
 # ## Beyond Gaussians
 #
@@ -784,8 +787,9 @@ verdict("Each smooth count is lowest at the hidden angle", np.abs(best - hidden)
 # A large $\varepsilon$ gives a wide, gentle valley, and a small one is closer to the true count. So
 # the library starts wide and then narrows. With more latents the surface has local minima, so it
 # runs several starts and keeps the best. It searches over all invertible maps, and not just over
-# rotations, so it must also keep the rows of $B$ from collapsing onto each other. And it caps
-# each edge's term, so that weakening an edge that must stay earns nothing.
+# rotations, so it must also keep the rows of $B$ from collapsing onto each other. And it caps each
+# edge's term, so that weakening an edge that must stay earns nothing. In the code, $\varepsilon$ is
+# `floor`.
 
 # %%
 source(count_edges)
@@ -806,8 +810,9 @@ source(count_edges)
 source(count_directions)
 
 # %% [markdown]
-# Ranks say less than zeros, so this count leans on the independence of the first frame, which a
-# long series may lack. The library runs one search with each count, and keeps the sparser result.
+# Ranks say less than zeros, so a search by this count also asks that the latents of the first frame
+# be uncorrelated, which in a long series they may not be. The library runs one search with each
+# count, and keeps the sparser result.
 
 # %%
 source(sparsest_basis)
@@ -861,9 +866,9 @@ verdict(
 
 # %% [markdown]
 # The search has a blind spot. Lemma 3 is about natural parameters, and the search looks at means.
-# The two have the same zeros only in a basis where the noise is independent. So some one-way shears
-# keep the means as sparse as the truth, although the theorem forbids them. Here is one, in our
-# first example.
+# The two need not have the same zeros in a basis where the noise is correlated. So some one-way
+# shears keep the means as sparse as the truth, although the theorem forbids them. Here is one, in
+# our first example.
 
 # %%
 forbidden = shear.T  # the entry (2, 0), which is outside the mask
@@ -879,13 +884,14 @@ verdict("Yet its means follow the true graph", mean_graph == graph)
 # the covariance of the transition's residuals, as `noise`, and the search is charged for
 # its correlations. Those residuals come from a half-trained model, so the search only gives a good
 # start. The library then carries on with [the masks](05_masks.ipynb) and
-# [the constraint](06_constraint.ipynb), under a prior whose latents are independent.
+# [the constraint](06_constraint.ipynb), under a prior whose latents are independent, and later
+# [searches once more](10_temporal.ipynb).
 
 # %% [markdown]
 # ## Summary
 #
-# - Ratios of transition densities cancel everything nonlinear. Any model that fits the data has the
-#   true latents up to an affine map.
+# - Ratios of transition densities cancel everything nonlinear. If the past can push the latents in
+#   every direction, any model that fits the data has the true latents up to an affine map.
 # - If the mechanisms vary enough, a linear map can copy edges but never remove one. A model with no
 #   extra edge therefore has the true graph, and its map is consistent.
 # - Without sparsity, any rotation fits. Without variability, a wrong graph can be sparser than the
@@ -933,8 +939,8 @@ verdict("Yet its means follow the true graph", mean_graph == graph)
 #
 # So the columns of $Q$ are eigenvectors of a diagonal matrix with distinct entries. Those are the
 # coordinate axes, and $L$ is a permutation with scales. A learner would succeed here with no
-# sparsity at all, so its success would say nothing about sparsity. This is why the book's data
-# have equal variances.
+# sparsity at all, so its success would say nothing about sparsity. This is why the book's main
+# experiments have equal variances.
 #
 # </details>
 #

@@ -42,8 +42,8 @@ rng = np.random.default_rng(seed)
 # ## One score for each relation
 #
 # A score should be perfect when the learner has found everything that can be found. So it must
-# forgive whatever the equivalence relation leaves free, and nothing else. Each of the three
-# relations gets a score, and the graph gets a fourth.
+# forgive whatever the equivalence relation leaves free, and nothing else. Permutation equivalence,
+# consistency and linear equivalence each get a score, and the graph gets a fourth.
 #
 # | Score | Perfect value | Reached when |
 # |---|---|---|
@@ -110,8 +110,8 @@ learned_graph = Graph([[1, 1, 0], [1, 1, 1], [1, 1, 1]]).permuted(order)
 # \rho_i(S) = \sqrt{k^\top W^{-1} k} .
 # $$
 #
-# $R$ is the mean of $\rho_i$ when $S$ holds all the learned latents. It is a correlation, the
-# square root of the familiar $R^2$.
+# $R$ is the mean of $\rho_i$ when $S$ holds all the learned latents. Each $\rho_i$ is a
+# correlation, the square root of the familiar $R^2$ of a regression.
 #
 # ### $R_\text{con}$
 #
@@ -294,6 +294,8 @@ for name, runs in perfect.items():
 # %% [markdown]
 # All of these learners are equally right, and their MCCs differ by luck alone. On these data, one
 # run with an MCC of 0.95 is no better than another with 0.85. **Judge by $R_\text{con}$ and SHD.**
+# (The poster's 0.81 lies far out in the tail, though, so luck is unlikely to be the whole of that
+# gap.)
 #
 # We can also be stricter than the poster. With Gaussian transitions,
 # [only twins can mix](08_theorem.ipynb), so the one-way entries of $M$ should be empty as well. The
@@ -339,13 +341,13 @@ say(f"""
 verdict("MCC's match misjudges a perfect learner", poster.shd > 0 and poster.r_con < 0.99)
 
 # %% [markdown]
-# Rings mark the matches. On the left, the rightful diagonal sums to $0.71 + 0.71 + 1 = 2.41$.
+# Rings mark the matches. On the left, the rightful diagonal sums to $\sqrt2 + 1 \approx 2.41$.
 # Exchanging latents 0 and 2 gives $0.90 + 0.71 + 0.92 = 2.53$, which wins. Learned latent 2 is
 # correlated with true latent 0, although it plays no part in making it.
 #
 # Regression does not confuse the two. On the right, the weights are the planted $C$, zeros
-# included. This suggests matching on $L$, in a way that never passes through a zero. The *sound
-# match* maximises a product:
+# included. (The twins tie, and may be matched either way.) This suggests matching on $L$, in a way
+# that never passes through a zero. The *sound match* maximises a product:
 #
 # $$
 # \max_\pi \; \prod_i \lvert L_{i, \pi(i)} \rvert .
@@ -478,7 +480,7 @@ for n in (50, 500, 5000):
     chance = np.mean([metrics.r(*rng.normal(size=(2, n, 10))) for _ in range(20)])
     predicted = np.sqrt(10 / (n - 1))
     print(f"n = {n:4}: R = {chance:.2f}, predicted {predicted:.2f}")
-    verdict("They agree to within 15%", abs(chance / predicted - 1) < 0.15)
+    verdict(f"At n = {n} they agree to within 15%", abs(chance / predicted - 1) < 0.15)
 
 # %% [markdown]
 # ### Exercise 4 (open)
@@ -491,8 +493,9 @@ for n in (50, 500, 5000):
 # Consistency is an equivalence relation, so two runs that are each consistent with the truth are
 # consistent with each other. Treat one run as the truth and score the other against it, with the
 # first run's graph as the source of the mask. Disagreement proves that at least one run has failed.
-# Agreement proves less: both runs may share a bias, as they would on the linear system of the
+# Agreement proves less: both runs may share a bias, as they could on the linear system of the
 # [identifiability chapter](03_identifiability.ipynb), and a dense learned graph makes the mask so
 # lenient that agreement is cheap. Report the mask with the score.
+# [A later chapter](12_own_data.ipynb) tries this.
 #
 # </details>

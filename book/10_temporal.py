@@ -56,9 +56,10 @@ plots.use_style()
 # \end{aligned}
 # $$
 #
-# with $\omega_i = (i + 3)/\pi$. Every child has a frequency and a phase of its own, and that is
-# what makes the mechanisms vary enough. A random network with three hidden layers then mixes the
-# ten latents into twenty observations, which is all that the learner sees.
+# where superscripts number the frames, $\varepsilon_i$ is standard normal, and
+# $\omega_i = (i + 3)/\pi$. Every child has a frequency and a phase of its own, and that is what
+# makes the mechanisms vary enough. A random network with three hidden layers then mixes the ten
+# latents into twenty observations, which is all that the learner sees.
 
 # %%
 problem = named_problem("temporal", seed)
@@ -181,7 +182,8 @@ say(f"""
 # At 53% the masks start to be drawn. After a search, the logits need not start from ignorance. We
 # rank the edges by the nats that the mechanisms lose without them. As many as the budget start
 # almost sure, a quarter as many again start likely, and the rest start unlikely. The bound then
-# falls to the budget, and at 60% the graph is frozen.
+# falls to the budget, plus half an edge since no probability is quite zero. At 60% the graph is
+# frozen.
 #
 # Training under a sparse graph straightens the latents, and straighter latents give a better
 # search. So at 75% every edge is offered again, and the search and the descent are repeated. The
@@ -205,8 +207,8 @@ verdict("The returned graph keeps to the budget", sparse.graph_.n_edges <= graph
 # ## Beside the poster
 #
 # One run proves little. The recorded rows below are means and standard deviations over five seeds,
-# each with a new mixing; we tuned on other seeds. They include a third arm, *the poster's method*:
-# our networks with masks and constraint alone, and no search.
+# each with a new mixing; we tuned on other seeds. They include a third way of training, or *arm*,
+# which we call *the poster's method*: our networks with masks and constraint alone, and no search.
 
 # %% tags=["nbval-ignore-output"]
 say(comparison("table1", {"no sparsity": without, "default": with_budget}))
@@ -230,16 +232,15 @@ for arm in ("default", "poster"):
 
 # %% [markdown]
 # So the poster's conclusion does not depend on our search. Masks and the constraint can turn the
-# latents by themselves, but they need more steps and some care. In our trials, one descent of the
-# bound often dropped weak true edges before the latents had finished turning, and those edges never
-# came back. That arm therefore lets the bound fall twice; see
+# latents by themselves, but they need more steps and some care. A single descent of the bound can
+# drop weak true edges before the latents have finished turning, and a dropped edge seldom comes
+# back. That arm therefore lets the bound fall twice; see
 # [where we depart from the poster](departures.md).
 #
 # Two of the poster's columns settle nothing. Its $R$ is given to two figures, as 1.0. And with
 # $R_\text{con}$ so near 1, MCC only measures the angle at which each pair of twins came to rest,
-# which the data do not determine.
-# Bear in mind too that the poster's networks were not ours: only the recorded rows compare like
-# with like.
+# which the data do not determine. Bear in mind too that the poster's networks were not ours: only
+# the recorded rows compare like with like.
 #
 # ## Breaking an assumption: the wrong budget
 #
@@ -267,7 +268,7 @@ lost = np.array([misfit(cut) for cut in cuts]) - misfit(learned)
 fig, ax = plt.subplots(figsize=(6.4, 2.8))
 ax.plot(budgets, lost, "o-")
 ax.set(xlabel="budget", ylabel="nats lost a transition")
-show(fig, alt="The loss is zero at the true budget of 32, and grows as the budget is cut to 16.")
+show(fig, alt="The loss is zero at the true budget of 32, and tends to grow as it is cut to 16.")
 verdict("Cutting eight edges costs more than half a nat", lost[4] > 0.5)
 
 # %% [markdown]

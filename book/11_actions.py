@@ -51,7 +51,8 @@ plots.use_style()
 # $$
 #
 # again with $\omega_i = (i + 3)/\pi$. Action $\ell$ drives the pair $2\ell$ and $2\ell + 1$, and
-# action 0 also drives the last pair. The mixing into twenty observations is as before.
+# action 0 also drives the last pair. The mixing into twenty observations is as before. The theorem
+# still applies, with the actions as the whole of the past.
 #
 # How can one number identify *two* latents? Because it moves them along a curve, and a curve does
 # not lie in a line.
@@ -66,7 +67,7 @@ fig, axes = plt.subplots(1, 2, figsize=(6.4, 2.8))
 for ax, action in zip(axes, (1, 3), strict=True):
     dots = ax.scatter(z[:, 2 * action], z[:, 2 * action + 1], c=a[:, action], s=4)
     ax.set(xlabel=f"$z_{2 * action}$", ylabel=f"$z_{2 * action + 1}$")
-    fig.colorbar(dots, label=f"$a_{action}$")
+    fig.colorbar(dots).ax.set_title(f"$a_{action}$")
 show(fig, alt="Two pairs of latents, coloured by their action. Each pair traces a looping curve.")
 
 # %% [markdown]
@@ -89,8 +90,8 @@ verdict("The mechanisms vary enough", check_variability(problem.mean, graph, z, 
 
 # %% [markdown]
 # The first pair is driven by action 0 alone, and the last by actions 0 and 4. Before reading on,
-# decide which of these would add an edge: blending some of the last pair into the first, or some of
-# the first into the last. We come back to it.
+# decide which of these would make a latent's *mean* depend on a further action: blending some of
+# the last pair into the first, or some of the first into the last. We come back to it.
 #
 # ## Two fits
 #
@@ -203,10 +204,12 @@ for arm in ("default", "poster"):
 # %% [markdown]
 # ## Breaking an assumption: noise that is not independent
 #
-# Back to the question. Adding some of the last pair to the first would cost an edge, from action 4.
-# So go the other way: $\hat z_8 = z_8 + z_0$. Action 0 already drives latent 8, so this costs no
-# edge. Yet it makes $z_8 = \hat z_8 - \hat z_0$, an entry $(8, 0)$ of $C$, and the mask forbids
-# that. Has the theorem missed something?
+# Back to the question. The mask allows us to add some of the last pair to the first, but the first
+# pair's mean would then depend on action 4. (The mask counts edges in
+# [the natural parameter](07_consistency.ipynb), and not in the mean.) So go the other way:
+# $\hat z_8 = z_8 + z_0$. Action 0 already drives latent 8, so its mean gains no edge. Yet it makes
+# $z_8 = \hat z_8 - \hat z_0$, an entry $(8, 0)$ of $C$, and the mask forbids that. Has the theorem
+# missed something?
 
 # %%
 shear = np.eye(graph.d_z)
@@ -221,11 +224,11 @@ verdict("The sheared noise is correlated (above 0.5)", np.corrcoef(noise.T)[8, 0
 
 # %% [markdown]
 # It has not. The sheared latents are not independent given the actions, so they are not a model of
-# our family at all. Sparsity leaves this shear free, and only the *noise* rules it out. Here the
-# noise has a standard deviation of 0.01, smaller than the errors of a half-trained model, so this
-# is the weakest link of the experiment. Our search therefore weighs the independence of the
-# residuals along with the count of edges. When a run does fall short, look first in the bottom left
-# corner of its estimated mixing.
+# our family at all. Sparsity of the means leaves this shear free, and only the *noise* rules it
+# out. Here the noise has a standard deviation of 0.01, smaller than the errors of a half-trained
+# model, so this is the weakest link of the experiment. Our search therefore weighs the independence
+# of the residuals along with the count of edges. When a run does fall short, look first in the
+# bottom left corner of its estimated mixing.
 #
 # ## Other problems with actions
 #
@@ -238,12 +241,16 @@ verdict("The sheared noise is correlated (above 0.5)", np.corrcoef(noise.T)[8, 0
 shapes = summarise(recorded("shapes"), by=["problem"])
 shapes.loc[["actions_smooth", "one_hot", "temporal_one_hot"], ["SHD", "MCC", "R_con", "R"]]
 
+# %%
+wrong = recorded("shapes").query("problem == 'actions_smooth'").shd
+say(f"On `actions_smooth`, {(wrong > 0).sum()} of {len(wrong)} seeds ended with wrong edges.")
+
 # %% [markdown]
-# `actions_smooth` is the hardest, and one seed in five ends with two wrong edges. Its steps and
-# bumps resemble one another more than waves of different frequencies do, so the four children of
-# action 0 move in nearly dependent ways. Variability holds, but barely, and a wrong basis is then
-# almost as sparse as the right one. This is what the second search is for: on straighter latents it
-# can tell the two apart.
+# `actions_smooth` is the hardest. Its steps and bumps resemble one another more than waves of
+# different frequencies do, so the four children of action 0 move in nearly dependent ways.
+# Variability holds, but barely, and a wrong basis is then almost as sparse as the right one. This
+# is what the second search is for: on straighter latents it can usually tell the two apart. These
+# very seeds prompted that search, so this row is no independent test of it.
 #
 # Do not read much into `one_hot`. Its data are eleven tight clusters, and any encoder that keeps
 # their centres in general position is linear on them. With wider clusters that still do not touch,
@@ -253,7 +260,7 @@ shapes.loc[["actions_smooth", "one_hot", "temporal_one_hot"], ["SHD", "MCC", "R_
 #
 # - Actions alone can identify latents. Each action reveals the subspace that it moves.
 # - An action must move its children in as many directions as there are children.
-# - Where one pair's actions are among another's, sparsity leaves a shear free, and independent
+# - Where one pair's actions are among another's, sparse means leave a shear free, and independent
 #   noise removes it.
 #
 # ## Exercises
@@ -285,7 +292,8 @@ one_more = Graph(g_a=np.column_stack([graph.g_a, even]))
 two_more = Graph(g_a=np.column_stack([graph.g_a, even, ~even]))
 verdict("One action on one member of each pair leaves no twins", not one_more.twins())
 # That is enough for Gaussians. The criterion asks for more: that no latent's actions be among
-# another's. A second action mends that within pairs, but the first pair's are still the last's.
+# another's. A second action mends that within pairs, but the last pair still has all the
+# actions of the first.
 verdict("The criterion still fails with two", not two_more.satisfies_criterion())
 print(np.argwhere(two_more.consistency_mask() & ~np.eye(graph.d_z, dtype=bool)).tolist())
 

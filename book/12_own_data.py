@@ -86,7 +86,7 @@ folder = Path(scratch.name)
 garden.to_csv(folder / "garden.csv", index=False)
 later.to_csv(folder / "later.csv", index=False)
 print(f"{len(garden):,} rows to fit, and {len(later):,} from later days")
-garden.iloc[:4, [0, 1, 2, 3, 4, 5, 6, -1]].round(3)
+garden.iloc[:4, [0, 1, 2, 3, 4, 5, 6, -1]].round({"wind": 1, "s0": 5, "s1": 4, "s11": 0})
 
 # %% [markdown]
 # The method learns from *transitions*, so it must know which row follows which. Two rows form a
@@ -167,15 +167,16 @@ show(
 # 1. Start with every edge. Let each latent lose the parent that it misses least, refit a copy of
 #    the mechanisms briefly, and repeat until no parent is left. Measure $e_i(k)$, the mean squared
 #    error of latent $i$ with $k$ parents, on held-out data. Up to a constant, the best Gaussian
-#    log-likelihood is $-\tfrac12 \log e_i(k)$. We add a tolerance $\tau_i$, and use
-#    $\ell_i(k) = -\tfrac12 \log(e_i(k) + \tau_i)$.
-# 2. Share each budget $B$ among the latents in the best way:
+#    log-likelihood is $-\tfrac12 \log e_i(k)$. We add a tolerance $\delta_i$, and use
+#    $\ell_i(k) = -\tfrac12 \log(e_i(k) + \delta_i)$.
+# 2. Share each budget $\beta$ among the latents in the best way:
 #
 # $$
-# L(B) = \max_{\sum_i k_i = B} \; \sum_i \ell_i(k_i).
+# V(\beta) = \max_{\sum_i k_i = \beta} \; \sum_i \ell_i(k_i).
 # $$
 #
-# 3. Charge a price $\lambda$ for each edge, and take the $B$ that maximises $L(B) - \lambda B$.
+# 3. Charge a price $\alpha$ for each edge, and take the $\beta$ that maximises
+#    $V(\beta) - \alpha\beta$. We call the curve $V$ the *path*.
 #
 # Why a tolerance and a price, when held-out data already punish needless parameters? Because the
 # learned latents are slightly bent and mixed, and a false edge can help to undo that. The gain is
@@ -212,8 +213,9 @@ verdict("Against the truth, $R_\\text{con}$ is above 0.9", scores.r_con > 0.9)
 # sparse graph, and a gentle slope says that the choice was close to arbitrary.
 #
 # Here is the rule at full size, in recorded runs with ten latents and the default number of steps.
-# In `no_dependence` nothing depends on anything, and the right graph is empty. A run is *on target*
-# if it ends within two edges of the true count, with $R_\text{con}$ at least 0.98.
+# In `no_dependence` nothing depends on anything, and the right graph is empty; it allows every
+# mixing, so $R_\text{con}$ says little there. A run is *on target* if it ends within two edges of
+# the true count, with $R_\text{con}$ at least 0.98.
 
 # %%
 runs = recorded("auto")
@@ -276,8 +278,8 @@ verdict(
 
 # %% [markdown]
 # If you have no idea of the number, start high, and remove as many as are reported unused. The
-# limits of all five checks are rules of thumb from synthetic problems. The check of variability has
-# a further weakness: the theorem's assumption is about the *true* mechanisms, and we can only
+# thresholds of all five checks are rules of thumb from synthetic problems. The check of variability
+# has a further weakness: the theorem's assumption is about the *true* mechanisms, and we can only
 # examine the learned ones. After too short a fit, bent latents can make linear dynamics look
 # varied.
 #
@@ -353,8 +355,8 @@ verdict(
 #
 # ## Do different seeds agree?
 #
-# There is one test of disentanglement that needs no truth. Suppose that two fits have both
-# succeeded. After putting their latents in order, and ignoring offsets, $z = C_1 \hat z_1$ and
+# Here is a test of disentanglement that needs no truth. Suppose that two fits have both succeeded.
+# After putting their latents in order, and ignoring offsets, $z = C_1 \hat z_1$ and
 # $z = C_2 \hat z_2$, where both matrices are consistent with the true graph, which both fits have
 # learned. Then
 #
@@ -365,8 +367,9 @@ verdict(
 # Consistent matrices [form a group](07_consistency.ipynb), so $C_1^{-1} C_2$ is consistent too. The
 # truth has dropped out: we may treat the first fit as if it were true, and the second must then
 # have $R_\text{con} = 1$ and SHD 0. The **agreement** of several fits is the mean of this
-# $R_\text{con}$ over all ordered pairs. We also put every fit's latents in the order of one of
-# them, and count how often each edge occurs.
+# $R_\text{con}$ over all ordered pairs. The **freedom** is the share of pairs of latents that the
+# fits' graphs let mix. We also count how often each edge occurs, with all latents in the order of
+# one fit, which need not be the fit drawn above.
 
 # %%
 models = [model] + [
@@ -399,16 +402,20 @@ verdict("The graphs let fewer than half of the pairs mix", found.freedom < 0.5)
 #
 # The argument runs one way only. Fits that disagree cannot all be right, but fits that agree can
 # share a mistake. How often does that happen? Each recorded trial below fits one sample three
-# times, briefly and with at most one search. All but `linear` use the garden, with numerical
-# actions, and either the true budget or one fault put in on purpose.
+# times, briefly and with at most one search. *Linear* has linear mechanisms, which lack
+# variability, and the true budget. The others use the garden, with numerical actions, and either
+# the true budget or one fault: a budget that is *tight*, *loose* or absent, no search, five steps
+# of training, or three latents.
 
 # %%
 trials = recorded("agreement")
 trials["case"] = trials.arm.str.replace("_", " ").where(trials.problem == "garden", "linear")
 fig, ax = plt.subplots(figsize=(6.4, 4.0))
 ax.axline((1, 1), slope=1, color=plots.COLORS["grey"], lw=0.8)
-for (case, group), marker in zip(trials.groupby("case", sort=False), "osD^v<>P", strict=True):
-    ax.plot(group.agreement, group.r_con, marker, alpha=0.8, label=case)
+styles = ["ko", "s", "D", "^", "v", "<", ">", "x"]
+for (case, group), style in zip(trials.groupby("case", sort=False), styles, strict=True):
+    size = 13 if case == "true budget" else 6  # or its neighbours would hide it
+    ax.plot(group.agreement, group.r_con, style, ms=size, mfc="none", mew=1.3, label=case)
 ax.set(xlabel="agreement (needs no truth)", ylabel=r"mean true $R_\mathrm{con}$")
 fig.legend(loc="outside right center", handletextpad=0.1)
 show(
@@ -440,13 +447,13 @@ say(f"""
 # wrong.
 #
 # - **The graphs forbid nothing.** A full graph allows every mixing, so any two fits that are right
-#   up to a linear map agree perfectly. `freedom`, the share of pairs that the graphs let mix, gives
-#   this away. Never quote the agreement without it.
+#   up to a linear map agree perfectly. The freedom gives this away. Never quote the agreement
+#   without it.
 # - **The sparsest model is not the true one.** Without variability, another basis can have fewer
 #   edges than the truth, and every seed may find that same basis.
-# - **The fits share a bias.** They have the same data, the same networks and the same linear start.
-#   If all of them leave the same bend in the latents, or miss the same factor, no comparison
-#   between them can show it.
+# - **The fits share a bias.** They have the same data, the same networks and the same training. If
+#   all of them leave the same bend in the latents, or miss the same factor, no comparison between
+#   them can show it.
 #
 # The report's checks of variability, convergence and missing latents are aimed at the last two.
 # Use both tools, and then test the latents against whatever you know of the system.

@@ -187,9 +187,8 @@ verdict("The gap agrees with the formula", abs(gap + np.log(rho).sum()) < 0.05)
 
 # %% [markdown]
 # With ten latents there is a second difficulty. The last children have close frequencies, so some
-# blend of them barely responds to the first parents, and looks sparser than the truth. Counting
-# edges alone, our search took that bait. It is why it also
-# [counts directions](08_theorem.ipynb).
+# blend of them barely responds to the first parents, and looks sparser than the truth. A search
+# that counts only edges takes that bait, so ours also [counts directions](08_theorem.ipynb).
 #
 # ## Twelve kinds of graph
 #
@@ -202,8 +201,8 @@ verdict("The gap agrees with the formula", abs(gap + np.log(rho).sum()) < 0.05)
 # | `pairs_actions` | Five pairs, each with its own action | Twins mix |
 # | `triangular` | The triangle, with 55 edges | Nothing mixes |
 # | `double_diagonal` | Ten actions, each driving two neighbours in a ring | Nothing mixes |
-# | `random_time_`$p$ | Self-loops, and each other edge with probability $p$ | Depends on the draw |
-# | `random_actions_`$p$ | Ten actions, and each edge with probability $p$ | Depends on the draw |
+# | `random_time_p` | Self-loops, and each other edge with probability $p$ | Depends on the draw |
+# | `random_actions_p` | Ten actions, and each edge with probability $p$ | Depends on the draw |
 #
 # What should we expect of a random graph? The masks cost nothing to compute, so we draw many.
 
@@ -225,7 +224,8 @@ shares.round(2)
 
 # %% [markdown]
 # Each entry is a share. Over time, a random graph seldom has twins, so two Gaussian models should
-# agree on every latent. The poster's graphs, made of twins, are the unusual case.
+# agree on every latent. Over actions, twins are common when the graph is sparse: any two latents
+# with the same single action, or with none, are twins.
 #
 # ### Breaking an assumption: a latent that nothing drives
 #
@@ -237,9 +237,9 @@ shares.round(2)
 #
 # $R_\text{con}$ averages over all ten latents, these among them. A learner that finds the driven
 # latents and nothing else scores about the share that is driven: 0.65 at $p = 0.1$, and 0.89 at
-# $p = 0.2$. The authors' figures there are 0.704, with a perfect graph, and 0.856, which suggests
-# the same cause. We keep their protocol, so that the figures compare, and also record
-# $R_\text{con}$ over the driven latents alone.
+# $p = 0.2$. The authors' logs have 0.704, with a perfect graph, and 0.856, which suggests the same
+# cause. We keep their protocol, so that the figures compare, and also record $R_\text{con}$ over
+# the driven latents alone.
 
 # %%
 undriven = shares.loc[("actions", 0.1), "latents without a parent"]
@@ -326,16 +326,18 @@ verdict(
     sizes.loc["twins", "50%"] > 3 * sizes.loc["forbidden", "50%"],
 )
 exact, others = runs[runs.shd == 0], runs[runs.shd > 0]
-for chosen, outcome in [(exact, "found the exact graph"), (others, "had a wrong edge")]:
-    if len(chosen):
-        say(f"""
-            Of the {len(runs)} runs, {len(chosen)} {outcome}, with a median leakage of
-            {chosen.leakage.median():.3f} and at most {chosen.leakage.max():.3f}.
-        """)
+wrong = [f"`{run.problem}`, seed {run.seed} ({run.leakage:.3f})" for run in others.itertuples()]
+say(f"""
+    Of the {len(runs)} runs, {len(exact)} found the exact graph, with a median leakage of
+    {exact.leakage.median():.3f} and at most {exact.leakage.max():.3f}. Runs with a wrong edge, and
+    their leakage: {"; ".join(wrong) or "none"}.
+""")
 
 # %% [markdown]
 # A run that leaks does not refute the theorem, which speaks of a model that fits exactly. It shows
-# that training stopped short of that model, or that an assumption fails for its graph.
+# that training stopped short of that model, or that an assumption fails for its graph. And
+# since $C$ comes from a regression, learned latents that nearly repeat each other can give entries
+# far above 1. One such row then makes up most of a run's leakage.
 #
 # ## Beside the authors' figures
 #
@@ -435,7 +437,7 @@ on_actions.groupby("problem")[list(headings)].mean().rename(columns=headings).ro
 #
 # with equality when all the $\rho_i$ are equal. For $d = 10$ the bound is 1.9 nats at $m = 0.825$,
 # and 0.10 at $m = 0.99$. A large shear is plain to see in the likelihood. But for a small shear
-# $B_{10} = s$ we have $\rho_1 = (1 + s^2)^{-1/2}$ and $\Delta \approx s^2/2$, so the pull towards
+# $B_{1,0} = s$ we have $\rho_1 = (1 + s^2)^{-1/2}$ and $\Delta \approx s^2/2$, so the pull towards
 # the truth fades as the learner nears it, and small errors in the encoder can outweigh it.
 #
 # </details>

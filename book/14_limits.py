@@ -86,6 +86,9 @@ verdict("One edge too few costs more than a nat", lost[2] > 1)
 verdict("Six edges too many change the ELBO by less than that edge does", abs(lost[9]) < lost[2])
 
 # %% [markdown]
+# Read the sign of the tight fit's loss, and not its size: so short a fit may end before it has
+# widened the variance of the latent that lost its parent.
+#
 # The loose fit may well have found the right latents. If so, the budget deserves no credit: the
 # default fit [searches for the sparsest basis](08_theorem.ipynb) whatever its budget. A loose
 # budget removes the guarantee, and leaves that preference.
@@ -113,8 +116,8 @@ means = limits.groupby("recorded").mean(numeric_only=True)
 summary = summarise(limits, by=["recorded"])
 
 
-def table(*rows, extra=()):
-    return summary.loc[list(rows), ["SHD", "R_con", "R", "leakage", *extra]]
+def table(*rows, last="leakage"):
+    return summary.loc[list(rows), ["SHD", "R_con", "R", last]]
 
 
 def elbo_change(row):
@@ -123,7 +126,7 @@ def elbo_change(row):
     return f"{abs(change):.1f} nats {'below' if change < 0 else 'above'} the reference"
 
 
-table("reference", "tight budget", "loose budget", extra=["edges"])
+table("reference", "tight budget", "loose budget")
 
 # %%
 tight, loose = means.loc["tight budget"], means.loc["loose budget"]
@@ -137,7 +140,8 @@ say(f"""
 # %% [markdown]
 # A spare edge counts in SHD even if its mechanism ignores it, so judge the loose fit's latents by
 # their leakage. The difference between the two mistakes is what lets one choose a budget
-# [without knowing the graph](12_own_data.ipynb): take the smallest that costs no likelihood.
+# [without knowing the graph](12_own_data.ipynb): take the smallest that costs next to no
+# likelihood.
 #
 # ## Mechanisms that do not vary
 #
@@ -203,8 +207,10 @@ table("reference", "linear mechanisms")
 # \tfrac12 \log\left(1 + v / \sigma^2\right)
 # $$
 #
-# nats. Half a sine wave has $v \approx 1/8$. The loss is then 3.6 nats at $\sigma = 0.01$ and 1.3
-# at $\sigma = 0.1$: smaller, but still far above the nothing that a false edge earns.
+# nats. A wave of amplitude $1/2$ has $v \approx 1/8$. The loss is then 3.6 nats at $\sigma = 0.01$
+# and 1.3 at $\sigma = 0.1$: smaller, but still far above the nothing that a false edge earns. These
+# figures are for an exact fit. A real one adds its own error to $\sigma^2$, so its edges earn less,
+# as the tight budget showed.
 
 # %%
 table("reference", "more noise")
@@ -273,7 +279,7 @@ say(f"""
     The held-out ELBO is {elbo_change("too few latents")} with eight latents, and
     {elbo_change("too many latents")} with twelve.
 """)
-table("reference", "too few latents", "too many latents", extra=["MCC"])
+table("reference", "too few latents", "too many latents", last="MCC")
 
 # %%
 verdict("Recorded: too tight a budget lowers the ELBO", tight.elbo < means.elbo["reference"])
@@ -304,7 +310,7 @@ def show_failures(runs):
         x = values.clip(lower=1e-4) if logarithmic else values
         sns.stripplot(x=x, y=runs.recorded, jitter=False, alpha=0.6, size=7, ax=ax)
         if logarithmic:
-            ax.set(xscale="log", xlim=(5e-5, 1), xticks=[1e-4, 1e-2, 1])
+            ax.set(xscale="log", xlim=(3e-5, 3), xticks=[1e-4, 1e-2, 1])
         ax.set(xlabel=label, ylabel="")
         ax.grid(axis="y", color="0.9")
     linear, mask, graph = (v.groupby(runs.recorded).mean().idxmax() for v in faults.values())
@@ -328,12 +334,13 @@ show_failures(limits)
 # [help from the decoder](04_elbo.ipynb). The mixing is harder to invert than to fit, so we expect a
 # lower $R$.
 #
-# **Diagonal posterior.** The true posterior is correlated wherever the decoder's columns are not
-# orthogonal. A diagonal one makes the ELBO reward a decoder that straightens them, by bending the
-# latents. Again $R$ is at risk.
+# **Diagonal posterior.** The true posterior is correlated wherever the columns of the decoder's
+# Jacobian are not orthogonal. A diagonal one makes the ELBO reward a decoder that sets them at
+# right angles, by bending the latents. Again $R$ is at risk.
 #
-# **Adam.** It takes the place of SOAP, with a learning rate of its own, chosen from three in short
-# fits on a tuning seed. The optimum is the same, so any difference is one of speed.
+# **Adam.** Our optimiser, [SOAP](bibliography.md), runs Adam in axes that it fits to each weight
+# matrix's gradients. Here plain Adam takes its place, with a learning rate chosen from three in
+# short fits on a tuning seed. The optimum is the same, so any difference is one of speed.
 #
 # **No search.** The masks alone must turn the latents, which puts the gap $R - R_\text{con}$ at
 # risk. The default's schedule leaves them little time, so we also show *the poster's method*, which
@@ -373,22 +380,23 @@ change = parts - parts.loc["default"]
 say(
     "Against the reference, on average:\n\n"
     + "\n".join(
-        f"- *{name}*: SHD {change.shd[arm]:+.1f}, $R_\\text{{con}}$ {change.r_con[arm]:+.3f}, "
-        f"held-out ELBO {change.elbo[arm]:+.1f} nats, "
+        f"- *{name}*: SHD {change.shd[arm]:+z.1f}, $R_\\text{{con}}$ {change.r_con[arm]:+z.3f}, "
+        f"held-out ELBO {change.elbo[arm]:+z.1f} nats, "
         f"in {parts.cpu_seconds[arm] / parts.cpu_seconds['default']:.1f} times the CPU time."
         for arm, name in list(PARTS.items())[1:]
     )
 )
 
 # %% [markdown]
-# The search decides the graph, and the correction does most for $R$. The full covariance, against
-# our expectation, is worth little here.
+# In a fit of the default's length, the search decides the graph, and the correction does most for
+# $R$. Given its longer schedule, the poster's method does as well with no search. So does the
+# penalty with no budget. The full covariance, against our expectation, is worth little here.
 #
 # An ablation flatters the default. The other settings were tuned with every part in place, and we
 # did not tune them again. A row shows what a part is worth in a fit of this length, on this
-# problem. It does not show that the part is needed: the authors do without all four, with far
-# larger networks and 300,000 steps. Three seeds can reveal a large effect, and cannot rule out a
-# small one.
+# problem. It does not show that the part is needed: the authors have no correction, full
+# covariance, SOAP or search, but far larger networks and 300,000 steps. Three seeds can reveal a
+# large effect, and cannot rule out a small one.
 #
 # ## Summary
 #

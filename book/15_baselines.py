@@ -30,6 +30,7 @@ import warnings
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from IPython.display import display
 from scipy.stats import kurtosis
 from sklearn.exceptions import ConvergenceWarning
 
@@ -110,8 +111,8 @@ for name, problem, test in [
 # %% [markdown]
 # ### β-TCVAE: independent, and mixed in any way
 #
-# The next three methods are VAEs. They share our reconstruction term, and differ only in the price
-# that they charge for the latents, which for us is the KL divergence to the masked transition.
+# The next three methods are VAEs. They share our reconstruction term, and differ mainly in the
+# price that they charge for the latents. Ours is the KL divergence to the masked transition.
 #
 # The β-TCVAE ([Chen et al., 2018](bibliography.md)) ignores time and actions. Let $q(z)$ be the
 # posterior $q(z \mid x)$ averaged over the data. The *total correlation* is zero exactly when the
@@ -131,10 +132,10 @@ source(methods.TCVAE.price)
 # %% [markdown]
 # No theorem stands behind this, and none could: the [swirl](03_identifiability.ipynb) keeps latents
 # independent while it entangles them. What does favour some axes is the posterior, which this
-# method keeps diagonal. The exact posterior's precision is about $I + Df^\top Df / \sigma^2$, for
-# observation noise $\sigma$, and that is diagonal only if the columns of the decoder's Jacobian are
-# orthogonal. So its home has independent latents *whose effects are at right angles*: each is an
-# angle on a circle, in a plane of its own.
+# method keeps diagonal. The exact posterior's precision is about $I + J_f^\top J_f / \sigma^2$,
+# where $J_f$ is the decoder's Jacobian and $\sigma$ the observation noise. That is diagonal only if
+# the columns of $J_f$ are orthogonal. So its home has independent latents *whose effects are at
+# right angles*: each is an angle on a circle, in a plane of its own.
 #
 # The poster's mixing has no such angles. Nor are its latents independent. With actions, a pair lies
 # on a curve. Over time they are independent in the first frame, but there they form a round cloud.
@@ -207,7 +208,7 @@ say(f"""
     {tails["poster"].mean():.1f} in the poster's problem.
 """)
 verdict(
-    "Every one of the poster's steps has lighter tails than a Gaussian", max(tails["poster"]) < 0
+    "The poster's steps have negative excess kurtosis in every latent", max(tails["poster"]) < 0
 )
 
 # %% [markdown]
@@ -334,6 +335,7 @@ verdict("Recorded: every baseline has a mean MCC above 0.9 at home", theirs.min(
 # networks get our encoder, linear start, optimiser, batch size and number of steps. The VAEs also
 # get our decoder and corrected posterior. Two more rows frame the rest: an untrained encoder, and a
 # *supervised* one, which is the same pair of networks fitted by least squares to the true latents.
+# The iVAE needs actions, and SlowVAE and PCL need time, so each of these runs on one problem.
 #
 # **The search.** Each baseline tried three values of its main setting, in short fits on one tuning
 # seed, and kept the value with the best $R_\text{con}$. That choice uses the true latents, which
@@ -364,7 +366,9 @@ own = own[own.seed.isin(others.seed) & own.arm.isin(["default", "no_sparsity"])]
 runs = pd.concat([others, own.assign(method=own.arm.replace("default", "ours"))])
 runs = runs.sort_values("method", key=lambda column: column.map(list(NAMES).index), kind="stable")
 runs = runs.assign(method=runs.method.map(NAMES), seconds=runs.cpu_seconds)
-summarise(runs, by=["problem", "method"]).loc[list(CHOSEN), ["MCC", "R_con", "R", "seconds"]]
+summary = summarise(runs, by=["problem", "method"])[["MCC", "R_con", "R", "seconds"]]
+for name in CHOSEN:
+    display(summary.loc[name].rename_axis(index=None, columns=name))
 
 # %%
 fig, axes = plt.subplots(2, 1, figsize=(6.4, 6.8), sharex=True)
@@ -383,8 +387,8 @@ axes[1].set(xlabel="score on held-out data, one mark a seed")
 show(
     fig,
     alt="R and R con for each method, over time and with actions. Several methods come close to "
-    "one in R. In R con, our method and the supervised encoder are far ahead of the rest, "
-    "except that with actions the iVAE joins them once FastICA has turned its latents.",
+    "one in R. In R con, our method and the supervised encoder are far ahead of the rest. After "
+    "FastICA, the iVAE joins them with actions, and SlowVAE comes closer over time.",
 )
 
 # %%
@@ -400,11 +404,9 @@ for name, chosen in CHOSEN.items():
             + f" **Within 0.01 of us, or ahead: {', '.join(level)}.**"
             * (len(level) > 0)
         )
-bend = (means.mcc_rank - means.mcc).clip(lower=0).max()
-say(
-    "\n".join(lines)
-    + f"\n\nScoring ranks, which forgives bends, adds at most {bend:.2f} to an MCC."
-)
+bend = np.ceil(100 * (means.mcc_rank - means.mcc).max()).clip(min=1) / 100
+say("\n".join(lines))
+say(f"Correlating ranks, which forgives a monotone bend, adds at most {bend:.2f} to an MCC.")
 
 # %% [markdown]
 # Read the two scores separately. $R$ asks whether a method has undone the nonlinear mixing, and
@@ -443,8 +445,8 @@ say("\n".join(lines))
 # - All three VAEs learn their observation noise, and correct their posterior mean as we do. The
 #   iVAE and SlowVAE also get our full covariance and learned basis.
 # - The iVAE's posterior reads $x$ alone, and not the action.
-# - SlowVAE's bound runs forwards in time only, and its step term has weight 1. The code in
-#   [the authors' repository](bibliography.md) runs both ways, with a default weight of 10.
+# - SlowVAE's bound runs forwards in time only, and its step term has weight 1. The version in
+#   [Lachapelle et al.'s repository](bibliography.md) runs both ways, with a default weight of 10.
 #   Exercise 1 shows why such a weight does not suit a learned noise.
 # - The β-TCVAE's batch is small. When posteriors are narrow, a draw lies near no posterior but its
 #   own, and the penalty then widens them more than it measures dependence.

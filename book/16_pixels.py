@@ -207,7 +207,7 @@ verdict("The blur raises $R$ by more than 0.1", starts["blurred"].r > starts["pl
 #
 # ## Two fits
 #
-# As in earlier chapters, the fits differ only in the budget, which **is the true number of edges**.
+# One fit, the control, has no sparsity. The other has **the true number of edges** as its budget.
 # Each trains its own copy of the networks. A step on thousands of pixels is costly, so the
 # configuration is a cheaper one than the default.
 
@@ -271,8 +271,8 @@ for title, model, scores, alt in [
 
 # %% [markdown]
 # Both decoders paint convincing gardens, and without the noise. Good pictures are therefore no
-# evidence of disentanglement. The difference lies in the controls: with the budget, each one moves
-# one thing.
+# evidence of disentanglement. The difference lies in what a latent does: with the budget, each one
+# moves one thing.
 #
 # ## Imagining the future
 #
@@ -447,8 +447,8 @@ verdict("The edits are closer with the budget", misses["budget"] < misses["no sp
 # to the curvature of a large one, as the ball's $y$ did under plain PCA. So expect the start's $R$
 # to fall. Things to try: more latents than you need at first; a convolutional encoder that reports
 # the centre of mass of each of its feature maps, and so knows what a position is; or a blur in the
-# likelihood that shrinks as training goes on. We have tried none of them. Each builds in more
-# knowledge of images, so run the control without sparsity again: an encoder that disentangles by
-# its architecture says nothing about mechanisms.
+# likelihood that shrinks as training goes on. We have tried none of them. The last two build in
+# more knowledge of images, so run the control without sparsity again: an encoder that disentangles
+# by its architecture says nothing about mechanisms.
 #
 # </details>

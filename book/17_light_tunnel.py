@@ -18,7 +18,7 @@
 # [learning from actions](11_actions.ipynb).
 #
 # **Running time.** About 40 seconds on one core. Results on the simulator are computed live.
-# Results on the real measurements are *recorded*, and the last section says how to regenerate them.
+# Results on the real measurements are *recorded*; "Running the study yourself" regenerates them.
 #
 # **Credit.** The device, the measurements and the simulator are the work of Juan L. Gamella, Jonas
 # Peters and Peter Bühlmann: [Causal chambers as a real-world physical testbed for AI
@@ -72,6 +72,8 @@ rng = np.random.default_rng(seed)
 # knows that two files turn the same knob, and this coding passes that on: one edge then stands on
 # 2,000 rows and not 1,000, and the two strengths cannot be given to different latents for free. The
 # level comes from a file's name, never from the hidden brightness.
+#
+# For the live examples, we draw actions and factors of our own by the same protocol.
 
 # %%
 n, n_train = 16_000, 12_000
@@ -118,9 +120,9 @@ verdict("Action variability holds", all(span.holds for span in variability.actio
 verdict("Linear variability fails", not variability.linear.holds)
 
 # %% [markdown]
-# It does not. No action moves the polarisers, so the means span three directions of five, and we
-# lose the lemma which says that the learned latents are an affine function of the true ones. The
-# part about the colours can be saved, by a short argument of its own.
+# The theorem does not apply. No action moves the polarisers, so the means span three directions of
+# five, and we lose Lemma 2, by which the learned latents are an affine function of the true ones.
+# The part about the colours can be saved, by a short argument of its own.
 #
 # **Claim.** Keep the theorem's setting (A0), and let a rival with at most three edges fit the data
 # exactly. Then each colour is an affine function of one of the rival's latents.
@@ -138,8 +140,9 @@ verdict("Linear variability fails", not variability.linear.holds)
 # budget then allows exactly one each, so $\hat\delta_k$ has one nonzero entry. Two colours cannot
 # share that latent, since neither is a function of the other. $\square$
 #
-# For the polarisers, not even linearity is promised (Exercise 1). We score them singly and as a
-# block: how well the latents that are *not* matched to a colour predict them, linearly.
+# For the polarisers, not even linearity is promised (Exercise 1). Each factor's score is its
+# absolute correlation with its matched latent. The polarisers, `pol_1` and `pol_2`, also get one as
+# a *block*: how well the latents that are not matched to a colour predict them, linearly.
 #
 # The device also breaks A0. Its factors are uniform, not Gaussian. Its sensors differ in
 # precision. And the mixing is barely invertible, as we see next.
@@ -210,17 +213,18 @@ verdict("Red and blue mostly survive (mean above 0.6)", (rough["red"] + rough["b
 verdict("Green is lost (below 0.65)", rough["green"] < 0.65)
 
 # %% tags=["nbval-ignore-output"]
-SHOWN = [*FACTORS, "polarisers"]
-pd.DataFrame({"precise": precise, "noisy": rough}).T[[*SHOWN, "shd"]].round(2)
+COLUMNS = {**{c: c for c in FACTORS}, "polarisers": "block", "shd": "SHD", "mcc": "MCC"}
+live = pd.DataFrame({"precise": precise, "noisy": rough}).T
+live[list(COLUMNS)].rename(columns=COLUMNS).round(2)
 
 # %% [markdown]
 # ## On the real measurements
 #
 # Each recorded run fits 12,000 rows and is scored on the other 4,000, with every sensor
-# standardised first. A factor's score is its absolute correlation with its matched latent. FastICA
-# sees no actions. The two supervised fits are trained on the factors themselves, and show how much
-# the sensors reveal at all. The tables give means over three seeds, and the figures show each seed.
-# With so few rows, the library's fits here take 1,000 steps, which is about twenty passes.
+# standardised first. Any budget is the true one. FastICA sees no actions. The two supervised fits
+# are trained on the factors themselves, and show how much the sensors reveal at all. The tables
+# give means over three seeds, and the figures show each seed. With so few rows, the library's fits
+# here take 1,000 steps, which is about twenty passes.
 
 # %%
 runs = recorded("light_tunnel")
@@ -229,9 +233,8 @@ means = runs.groupby("arm").mean(numeric_only=True)
 
 def compare(names, alt):
     """Tabulate and draw some arms of the recorded study."""
-    columns = {**{c: c for c in SHOWN}, "polarisers": "block", "shd": "SHD", "mcc": "MCC"}
-    table = means.loc[list(names), list(columns)].rename(index=names, columns=columns)
-    lines = [["Recorded", *table], ["---"] * (1 + len(columns))]
+    table = means.loc[list(names), list(COLUMNS)].rename(index=names, columns=COLUMNS)
+    lines = [["Recorded", *table], ["---"] * (1 + len(COLUMNS))]
     lines += [[name, *row.map("{:.2f}".format)] for name, row in table.iterrows()]
     say("\n".join(f"| {' | '.join(line)} |".replace(" nan ", " - ") for line in lines))
 
@@ -297,7 +300,7 @@ say(f"""
 # **The noise is not the same in all directions.** The model has one level of observation noise, and
 # the current is far noisier than the rest. A latent that copies the current's noise may then earn
 # more likelihood than a latent for green. Spare latents with no parents can absorb such noise, so
-# we try eight, the most that nine sensors allow while leaving a direction to the noise level.
+# we try eight in all, the most that nine sensors allow while leaving a direction to the noise.
 #
 # **The posterior does not see the action.** Our encoder is a $q(z \mid x)$, and the ELBO falls
 # short of $\log p(x \mid a)$ by
@@ -315,19 +318,19 @@ say(f"""
 #
 # $$
 # \begin{aligned}
-# z \mid a &\sim \mathcal N(Ma,\ I), \\
+# z \mid a &\sim \mathcal N(Da,\ I), \\
 # x \mid z &\sim \mathcal N(Wz,\ \sigma^2 I),
 # \end{aligned}
 # $$
 #
-# with $M$ zero outside the graph. Then $x$ given $a$ is Gaussian, with mean $WMa$ and covariance
+# with $D$ zero outside the graph. Then $x$ given $a$ is Gaussian, with mean $WDa$ and covariance
 # $S = WW^\top + \sigma^2 I$, and we can maximise the likelihood itself. Up to the order of the
 # latents there are only twenty graphs with three edges, so we fit them all and keep the likeliest.
 # Conditioning the Gaussian gives
 #
 # $$
 # \begin{aligned}
-# \mathbb E[z \mid x, a] &= Ma + K(x - WMa), \\
+# \mathbb E[z \mid x, a] &= Da + K(x - WDa), \\
 # K &= W^\top S^{-1}.
 # \end{aligned}
 # $$
@@ -340,13 +343,13 @@ source(LinearModel.transform)
 
 # %% [markdown]
 # We can also price the approximation. Under every action the posterior has the same covariance,
-# $P = I - KW$, and its mean depends on the action through $PMa$. The best $q(z \mid x)$ has that
+# $V = I - KW$, and its mean depends on the action through $VDa$. The best $q(z \mid x)$ has that
 # covariance and the averaged mean, and the divergence between two such Gaussians is
 #
 # $$
 # \begin{aligned}
-# \text{gap} &= \tfrac12\, s^\top P s, \\
-# s &= M\big(a - \mathbb E[a \mid x]\big).
+# \text{gap} &= \tfrac12\, s^\top V s, \\
+# s &= D\big(a - \mathbb E[a \mid x]\big).
 # \end{aligned}
 # $$
 #
@@ -399,10 +402,10 @@ verdict(
 )
 
 # %% [markdown]
-# It takes both repairs. With five latents even the exact likelihood prefers a wrong graph, and with
-# eight the variational fit still does. With both, the prediction comes true on real measurements:
-# one latent for each colour, and the polarisers mixed among the rest. Sparsity does that work,
-# since the same model without it leaves the colours mixed.
+# Whitening does not help, and it takes both of the other repairs. With five latents even the exact
+# likelihood prefers a wrong graph, and with eight the variational fit still does. With both, the
+# prediction comes true on real measurements: one latent for each colour, and the polarisers mixed
+# among the rest. Sparsity does that work, since the same model without it leaves the colours mixed.
 #
 # ## What remains
 #
@@ -475,9 +478,10 @@ verdict("One for each polariser is", Graph(g_a=np.eye(5)).satisfies_criterion())
 # %% [markdown]
 # ### Exercise 3 (open)
 #
-# Give each sensor a noise level of its own in `fit_linear`, in place of the spare latents. Predict
-# what happens to the polarisers before you run it. Then design a posterior for the nonlinear model
-# that sees the action in training, and can still encode a row without one.
+# Copy `fit_linear` from `mechsparse.studies.linear`, and give each sensor a noise level of its own,
+# in place of the spare latents. Predict what happens to the polarisers before you run it. Then
+# design a posterior for the nonlinear model that sees the action in training, and can still encode
+# a row without one.
 #
 # <details><summary>Solution</summary>
 #

@@ -43,7 +43,7 @@ plots.use_style()
 #
 # The wind bends a tree. A robot drives along a path, and keeps clear of the tree's crown. A ball
 # rolls on an uneven lawn, and the robot pushes it. The scene is our own version of the example that
-# motivates [the poster](bibliography.md).
+# motivates [the poster](bibliography.md) by Lachapelle and Lacoste-Julien, this book's subject.
 #
 # Four numbers describe the garden at any moment: how far the tree leans, where the robot is, and
 # the ball's two coordinates on the lawn. They are the *latents*, $z$. Two more act on it from
@@ -158,7 +158,7 @@ verdict("Blending the ball's coordinates costs none", ball_blended == graph)
 #
 # The poster's theorem makes both observations general. Suppose that a model fits the data exactly,
 # with no more arrows than the truth, and that the true mechanisms vary enough from state to state.
-# Then its graph is the true graph, and once its latents are put in the right order,
+# Then, once its latents are put in the right order, its graph is the true graph and
 #
 # $$
 # z = C \hat z + b ,
@@ -178,10 +178,10 @@ verdict("The garden's mechanisms vary enough", check_variability(scene.mean, gra
 #
 # ## The experiment
 #
-# We train two variational autoencoders, each of which also learns mechanisms that predict its next
-# latents. The first may use every arrow. The second has a budget, and must choose which arrows to
-# keep. It uses the poster's masks and constraint, and one addition of ours that speeds them up: a
-# [direct search](08_theorem.ipynb) for the blend with the fewest arrows.
+# We train two *variational autoencoders*. Each learns an encoder from sensors to latents, a decoder
+# back, and mechanisms that predict its next latents. The first may use every arrow. The second has
+# a budget, and must choose which arrows to keep. It uses the poster's method, helped by a
+# [direct search](08_theorem.ipynb) of our own for the blend with the fewest arrows.
 #
 # Neither sees the true latents or the true graph. We do give away two numbers: both models are told
 # that there are four latents, and the budget is the true number of arrows.
@@ -201,10 +201,10 @@ for model in (dense, sparse):
 #
 # - $R$ asks whether the true latents are *some* linear blend of the learned ones.
 # - $R_\text{con}$ allows only the blends in the predicted pattern.
-# - MCC allows no blending at all.
+# - MCC, the mean correlation coefficient, allows no blending at all.
 #
-# Beside them we put each model's *fit*, a lower bound on the log-likelihood of a film, in nats. It
-# is the only one of the four that can be computed without the truth.
+# Beside them we put each model's *fit*, a lower bound on the log-likelihood of a film, in nats
+# (natural logarithms). It is the only one of the four that can be computed without the truth.
 
 # %% tags=["nbval-ignore-output"]
 without = evaluate(test.z, dense.transform(test.x), graph)
@@ -226,10 +226,9 @@ verdict("Sparsity separates the objects ($R_\\text{con}$ above 0.95)", with_budg
 
 # %% [markdown]
 # The fit gives us no way to choose between the two models, and either holds all the information.
-# They differ in what is promised about $R_\text{con}$. Without sparsity it varies widely with the
-# seed, so try a few. In a world this small, training often drifts some of the way towards the
-# objects unasked, and sometimes nearly all the way, probably because a small network finds sparse
-# mechanisms easier to learn. Nothing in the fit tells us how far it got. The
+# They differ in what is promised about $R_\text{con}$. Without sparsity it varies with the
+# seed, so try a few. In a world this small, a blend may land fairly near the objects unasked, but
+# nothing in the fit tells us whether it has. The
 # [experiments with ten latents](10_temporal.ipynb) compare the two over several seeds.
 #
 # To see what the scores mean, treat each learned latent as a knob. We turn one knob, hold the other
@@ -262,7 +261,7 @@ show(
 # The sparse model has also learned a graph. The next figure is the form in which the poster, and
 # this book, report an experiment. Graphs are drawn as matrices, with a filled cell for an arrow
 # from the column to the row. On the left are the truth and the theorem's prediction; on the right
-# is what was learned.
+# is what was learned. SHD, the structural Hamming distance, counts the wrong cells.
 
 # %% tags=["nbval-ignore-output"]
 show(
@@ -341,8 +340,8 @@ verdict("Any latent may be blended with any other", crowded.consistency_mask().a
 #
 # ### Exercise 2 (code)
 #
-# Let the wind also blow the ball along $x$, but not along $y$. Predict how the pattern of $C$
-# changes, and then compute it. Next, add a third action, a fan that blows the ball along $y$ alone.
+# Let the wind also act on `ball x`, but not on `ball y`. Predict how the pattern of $C$
+# changes, and then compute it. Next, add a third action, a fan that acts on `ball y` alone.
 
 # %% tags=["solution"]
 windy = Graph(graph.g_z, [[1, 0], [0, 1], [1, 0], [0, 0]])
@@ -365,9 +364,10 @@ verdict("With the fan too, the pattern is diagonal", with_fan.satisfies_criterio
 # <details><summary>Solution</summary>
 #
 # Theory says what to expect from a perfect learner. Below the true count, no model fits exactly, so
-# the score falls. From the true count upwards, the best score is level, but spare arrows can pay
-# for blends, and the guarantee is lost; 24 is no limit at all. So look for the smallest budget at
-# which the held-out score is still level. Short runs make the curve noisy, so use more steps and
-# several seeds.
+# the fit falls. From the true count upwards, the best fit is level, but spare arrows can pay for
+# blends, and the guarantee is lost; 24 is no limit at all. You may find that $R_\text{con}$ stays
+# high even so, because our search seeks the sparsest blend under any budget. The graph then keeps
+# false arrows. So look for the smallest budget at which the held-out fit is still level, as
+# [the library does](12_own_data.ipynb) when it is given none.
 #
 # </details>

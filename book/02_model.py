@@ -16,7 +16,8 @@
 # **Prerequisites.** Conditional densities, the multivariate Gaussian and Jacobians. The
 # [tour](01_tour.ipynb) gives the motivation.
 #
-# **Running time.** About 10 seconds on one core. Every number is computed live.
+# **Running time.** About 10 seconds on one core. Every result is computed live. The recipe for the
+# poster's data is quoted from [the authors' code](bibliography.md).
 
 # %% tags=["parameters"]
 seed = 0
@@ -38,7 +39,7 @@ rng = np.random.default_rng(seed)
 # %% [markdown]
 # ## Three kinds of variable
 #
-# Time runs in steps $t = 1, \dots, T$. At each step there are three vectors.
+# Time runs in steps, or *frames*, $t = 1, \dots, T$. At each step there are three vectors.
 #
 # | Symbol | Name | Length | Seen by the learner? |
 # |---|---|---|---|
@@ -117,7 +118,7 @@ say(f"It has {graph.n_edges} of the {graph.adjacency.size} possible edges.")
 # We depart from the poster in two small ways. It writes the variance as 1, which amounts to a
 # choice of units for the latents; we keep $\sigma_i$ in view. It also lets a mechanism read the
 # whole past, whereas we use one step, as its training objective does. The library can
-# [read more](12_own_data.ipynb).
+# [read several past frames](12_own_data.ipynb).
 #
 # The poster's synthetic mechanisms add up one sinusoid for each parent. With $u = (z, a)$,
 #
@@ -268,7 +269,7 @@ verdict(
 # itself. No information is lost, so the question is never whether the state can be read from the
 # observation. The question is in which coordinates to read it.
 #
-# Our decoders are random networks whose weight matrices have orthonormal columns and whose
+# Our true decoders are random networks whose weight matrices have orthonormal columns and whose
 # activations are strictly increasing. Each layer is one-to-one, and so the network is. The poster's
 # data use the leaky ReLU, which does crease the sheet; our example uses a rounded version. Here is
 # a grid in the plane $z_2 = 0$, and its image in the first two of the six observed coordinates.
@@ -349,8 +350,8 @@ show(
 #
 # Now take the learner's seat. On the left below is how much each latent's change depends on each
 # previous latent. On the right is the same measurement on the observations. We measure dependence
-# without assuming a shape: cut the parent's range into 20 bins, and ask how much the child's
-# average varies from bin to bin.
+# without assuming a shape: sort the examples by the parent into 20 equal bins, and ask how much the
+# child's average varies from bin to bin.
 
 
 # %%

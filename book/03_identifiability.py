@@ -145,15 +145,15 @@ verdict("They are badly entangled (correlation below 0.5)", r(z, z_hat) < 0.5)
 # %% [markdown]
 # Colour shows the sign of $z_0$. Without the colours, which the learner never gets, the two clouds
 # are alike. A simple fact about the world, "$z_0$ is positive", has become a spiral, and the
-# likelihood has not changed at all. Any function of the radius would do in place of $k \rho^2$, so
-# the rivals are as numerous as functions.
+# likelihood has not changed at all. Any smooth function of $\rho^2$ would do in place of
+# $k \rho^2$, so the rivals are as numerous as functions.
 #
 # ## Time and actions straighten the latents
 #
 # Now bring back the past. Our family demands that $z^t$ is Gaussian with a constant, diagonal
 # covariance given *each* value of $(z^{t-1}, a^{t-1})$. That is one demand for every past, and a
-# single map $v$ must meet them all. Using an observed variable in this way is the idea that the
-# poster takes from [Khemakhem et al., 2020](bibliography.md).
+# single map $v$ must meet them all. Conditioning on a second variable in this way is the idea that
+# the poster takes from [Khemakhem et al., 2020](bibliography.md).
 #
 # Below are the distributions of the next state after four different pasts, drawn as contours, in
 # three systems of coordinates. Predict which of them still look Gaussian.
@@ -394,8 +394,8 @@ verdict("Blending 1 and 2 is free", np.all(counts[1, 2] == graph.n_edges))
 # the two graphs are equal after reordering, and that $C$ is zero outside a mask computed from the
 # true graph:
 #
-# > $M_{ij} = 1$ when every parent, every child and every action of latent $i$ is also one of latent
-# $j$.
+# > $M_{ij} = 1$ when every parent, every child and every action of latent $i$ is also one of
+# > latent $j$.
 #
 # The [chapter on consistency](07_consistency.ipynb) explains this rule. For now, watch the mask
 # move along a continuum as the graph fills up.
@@ -428,8 +428,8 @@ for plane, expected in [((1, 2), True), ((0, 1), False)]:
 # The middle mask is what our experiment found: latent 0 alone, and latents 1 and 2 together. The
 # two ends are the other two relations, as far as $C$ is concerned. A graph whose mask is diagonal
 # satisfies the *graphical criterion* of [Lachapelle et al., 2022](bibliography.md), whose theory
-# covered only that end. What decides the mask is not the number of edges but whether the latents
-# have different neighbours (Exercise 2).
+# covered only that end. What decides the mask is not the number of edges but whether one latent's
+# neighbours all belong to another too (Exercise 2).
 #
 # We can now read the poster's theorem in the three parts with which we began.
 #
@@ -456,8 +456,9 @@ turned = graph_of(lambda z_hat, a: z_hat @ turn.T @ A.T @ turn, probes[:, :2])
 linear = check_variability(lambda z, a: z @ A.T, full, probes[:, :2])
 wavy = check_variability(lambda z, a: problem.mean(z), graph, probes)
 say(f"""
-    The truth has {full.n_edges} edges, and the rival at 45° has {turned.n_edges}. The Jacobians of
-    the linear mechanism have {linear.time}; those of our sinusoidal example have {wavy.time}.
+    The truth has {full.n_edges} edges, and the rival at 45° has {turned.n_edges}. Now make a
+    table of Jacobians, with a row for each state and a column for each edge. For the linear
+    mechanism it has {linear.time}; for our sinusoidal example it has {wavy.time}.
 """)
 verdict("A rival is sparser than the linear truth", turned.n_edges < full.n_edges)
 verdict(
@@ -513,8 +514,8 @@ verdict(
 # ### Exercise 2 (code)
 #
 # Go through all 512 graphs $G^z$ on three latents. For each number of edges, count those whose mask
-# is diagonal. Is a sparser graph always better? What is the densest graph that gives complete
-# disentanglement?
+# is diagonal. Is a sparser graph always better? How many edges can a graph have, and still meet the
+# graphical criterion?
 
 # %% tags=["solution"]
 every = [Graph(np.reshape(bits, (3, 3))) for bits in np.ndindex((2,) * 9)]

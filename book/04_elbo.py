@@ -125,7 +125,7 @@ _ = torch.manual_seed(seed)
 #
 # Our copy of the poster adds the KL terms where they must be subtracted, and lets the first
 # transition start from a frame $x^0$ that does not exist. The formula above mends both. For
-# independent rows with actions there is no first frame to treat apart: a row has one
+# the poster's action data there is no first frame to treat apart: an example has one
 # reconstruction term and one transition term, with prior $p(z \mid a)$. Long sequences are
 # trained on in short windows, and the first frame of each window takes the prior $p^1$.
 
@@ -145,8 +145,8 @@ source(Elbo)
 #
 # The covariance is $F^\top F$. All the randomness sits in $\varepsilon$, whose law has no
 # parameters, so the gradient of an average is the average of the gradient, and autograd can pass
-# through a draw. This is the *reparameterisation trick*. The code keeps vectors in rows, so that
-# $F^\top \varepsilon$ reads `noise @ factor`.
+# through a draw. This is the *reparameterisation trick*. The code computes $F^\top \varepsilon$ as
+# the sum of the rows of $F$, weighted by the noise.
 
 # %%
 source(Gaussian.sample)
@@ -484,7 +484,8 @@ verdict(
 # that should choose the basis. With a nonlinear decoder it is worse: $J$ changes from place to
 # place, no one rotation makes its columns orthogonal everywhere, and the learner gains by bending
 # the latent space. So our encoder outputs a triangular $F$ with a positive diagonal. That can
-# represent any covariance, and its log-determinant is the sum of the diagonal's logarithms.
+# represent any covariance, and its log-determinant is the sum of the diagonal's logarithms. On the
+# poster's data, though, [the gain turns out to be small](14_limits.ipynb).
 #
 # A full covariance does not close the whole gap. Our $q$ still treats the frames as independent,
 # and does not see the actions. That is a good approximation when one frame locates its latents
@@ -522,13 +523,13 @@ source(Posterior.correct)
 # m_{k+1} - z = b(z) - b(m_k) .
 # $$
 #
-# Suppose that $b$ changes slowly: $\|b(z) - b(z')\| \le L \|z - z'\|$. Then each correction
-# multiplies the error by at most $L$. The encoder need not be accurate; its *error* need only have
-# a slope below 1. And the result is still a function of $x$ alone, so it defines a legitimate
+# Suppose that $b$ changes slowly: $\|b(z) - b(z')\| \le \kappa \|z - z'\|$. Then each correction
+# multiplies the error by at most $\kappa$. The encoder need not be accurate; its *error* need only
+# have a slope below 1. And the result is still a function of $x$ alone, so it defines a legitimate
 # $q(z \mid x)$ and the bound holds.
 #
-# Let us bend our decoder to $f(z) = W(z + L \tanh z)$ and keep the linear encoder, so that
-# $b(z) = L \tanh z$. One of the three slopes below breaks the condition on purpose.
+# Let us bend our decoder to $f(z) = W(z + \kappa \tanh z)$ and keep the linear encoder, so that
+# $b(z) = \kappa \tanh z$. One of the three slopes below breaks the condition on purpose.
 
 # %%
 encoder = MLP(3, 2, width=1, depth=0, activation="silu").requires_grad_(False)  # a linear map
@@ -548,8 +549,8 @@ for slope in (2.0, 0.4, 0.1):
 
 fig, ax = plt.subplots(figsize=(6.4, 3.0))
 for (slope, error), marker in zip(errors.items(), "^so", strict=True):
-    ax.semilogy(error, marker=marker, label=f"$L = {slope}$")
-    print(f"L = {slope}: errors", "  ".join(f"{value:.5f}" for value in error))
+    ax.semilogy(error, marker=marker, label=f"$\\kappa = {slope}$")
+    print(f"slope {slope}: errors", "  ".join(f"{value:.5f}" for value in error))
 ax.set(xlabel="number of corrections", ylabel="error of the mean (RMS)", xticks=range(5))
 ax.legend()
 show(
@@ -558,7 +559,7 @@ show(
     "for slopes 0.1 and 0.4, and stays high for slope 2.",
 )
 verdict(
-    "Below slope 1, each correction multiplies the error by at most $L$",
+    "Below slope 1, each correction multiplies the error by at most $\\kappa$",
     all((errors[slope][1:] <= slope * errors[slope][:-1]).all() for slope in (0.1, 0.4)),
 )
 verdict("At slope 2, four corrections do not halve the error", errors[2.0][4] > errors[2.0][0] / 2)
@@ -614,9 +615,9 @@ say(f"""
 source(Gaussian.transformed)
 
 # %% [markdown]
-# The last term is easy to forget. Let us forget it on purpose. Take $B = cI$, and rescale $\sigma$
-# and $D$ to match, so that only the prior of the first frame is affected. What do you expect a
-# learner to do with $c$?
+# The term $\log |\det B|$ is easy to forget. Let us forget it on purpose. Take $B = cI$, and
+# rescale $\sigma$ and $D$ to match, so that only the prior of the first frame is affected. What do
+# you expect a learner to do with $c$?
 
 # %%
 scales = torch.logspace(-1.5, 0.7, 12)
@@ -698,8 +699,8 @@ verdict("The antithetic spread is over five times smaller", 5 * mirrored.std() <
 # - The log-likelihood is the ELBO plus a gap, the KL divergence from $q$ to the true posterior.
 #   For sequences the ELBO is a reconstruction, minus an initial KL, minus a transition KL.
 # - Training trades likelihood against the gap, so a poor $q$ distorts the latents.
-# - We depart from the poster's method in the five ways below. None changes the family of models,
-#   and the reported ELBO remains a bound. The `"authors"` configuration turns them all off.
+# - Our objective departs from the poster's in the five ways below. None changes the family of
+#   models, and the reported ELBO remains a bound. The `"authors"` configuration turns them all off.
 #
 # | Addition | What it does | Setting |
 # |---|---|---|

@@ -50,10 +50,10 @@ _ = torch.manual_seed(seed)
 # \mu_i = \text{MLP}_i(G_i \odot u) .
 # $$
 #
-# Where $G_{ij} = 0$, the network sees a zero whatever $u_j$ is. One network with $d_z$ outputs
-# would not do, since its hidden units would pass every input to every output. The library stacks
-# the $d_z$ networks and runs them as one product. If they read several past frames, one mask serves
-# them all.
+# Where $G_{ij} = 0$, the network sees a zero whatever $u_j$ is, so we call $G$ a *mask*. (It is not
+# the consistency mask $M$.) One network with $d_z$ outputs would not do, since its hidden units
+# would pass every input to every output. The library stacks the $d_z$ networks and runs them as one
+# product. If they read several past frames, one mask serves them all.
 
 # %%
 source(Mechanisms.forward)
@@ -118,13 +118,14 @@ verdict("The response is exactly zero off the edges, and only there", (response 
 # $$
 #
 # So the exact gradient asks the natural question: is the loss lower with this edge or without it?
-# Unfortunately it takes an extra evaluation of the networks for each possible parent. We would like
-# an answer for all edges from one backward pass.
+# Asked directly, that takes an extra evaluation of the loss for each edge. We would like an answer
+# for all edges from one backward pass.
 #
 # ## The Gumbel-sigmoid trick
 #
 # As for the Gaussian, we first move the randomness into a noise that has no parameters. Let $U$ be
-# uniform on $(0, 1)$ and put $\ell = \log U - \log (1 - U)$. This is *logistic* noise:
+# uniform on $(0, 1)$ and put $\ell = \operatorname{logit} U = \log U - \log (1 - U)$, where logit
+# is the inverse of sig. This is *logistic* noise:
 #
 # $$
 # P(\ell < t) = P\big(U < \operatorname{sig}(t)\big) = \operatorname{sig}(t) .
@@ -204,13 +205,13 @@ verdict("The share above one half is always $p$", all(abs(s - 0.7) < 0.01 for s 
 #
 # ### What they converge to
 #
-# Both are biased. Does cooling cure them? Let $\rho$ be the logistic density, for which
-# $\rho(-\gamma) = p (1 - p)$. Change variables from $\ell$ to $s = S$. Then
+# Both are biased. Does cooling cure them? Let $\phi$ be the logistic density, for which
+# $\phi(-\gamma) = p (1 - p)$. Change variables from $\ell$ to $s = S$. Then
 # $\ell = \tau \operatorname{logit}(s) - \gamma$, and $ds = s (1 - s) \, d\ell / \tau$ absorbs the
 # factor that the two estimators share:
 #
 # $$
-# \mathbb E \, g_\text{soft} = \int_0^1 L'(s) \, \rho(\tau \operatorname{logit} s - \gamma) \, ds .
+# \mathbb E \, g_\text{soft} = \int_0^1 L'(s) \, \phi(\tau \operatorname{logit} s - \gamma) \, ds .
 # $$
 #
 # As $\tau \to 0$ the density tends to the constant $p (1 - p)$, and the integral of $L'$ is
@@ -329,18 +330,20 @@ verdict(
 # makes this gradient too long, and a high temperature makes any gradient too short.
 #
 # At $\tau = 1$ neither estimator is close to exact, but that need not matter. Adam, which trains
-# the logits, divides each gradient by its typical size. And if all edges seem to be worth half of
-# what they are, halving the price of an edge makes up for it. What matters most is the *sign*.
+# the logits, divides each gradient by its typical size. And we shall soon charge a price for each
+# edge: if all edges seem to be worth half of what they are, halving the price makes up for it. What
+# matters most is the *sign*.
 #
 # ## When straight-through points the wrong way
 #
 # The straight-through gradient knows the loss only through its slopes at 0 and at 1. Let us break
 # the assumption that those slopes tell the story. In the poster's action data, an action is uniform
-# on $(-2, 2)$ and acts through a sinusoid, with frequencies from about 1 to about 4. Suppose that a
-# mechanism has learned such an effect *perfectly*. With the mask at $s$, its loss is
+# on $(-2, 2)$ and acts through a sinusoid, with a frequency $\omega$ from about 1 to about 4; we
+# leave out its phase. Suppose that a mechanism has learned such an effect *perfectly*. With the
+# mask at $s$, its loss is
 #
 # $$
-# L(s) = \mathbb E \big[ \sin(\omega a) - \sin(\omega s a) \big]^2 .
+# L(s) = \mathbb E \big[ (\sin \omega a - \sin \omega s a)^2 \big] .
 # $$
 #
 # The edge is plainly needed: $L(1) = 0$, and $L(0)$ is about one half.
@@ -454,9 +457,10 @@ source(EdgeMask)
 
 # %% [markdown]
 # The logits start high, with nearly every edge present, because a mechanism cannot show that an
-# input is useful until it has had the chance to learn from it. One draw may serve the whole batch,
-# or each sample may have its own; the second divides the variance due to the masks by about the
-# size of the batch, and costs more random numbers.
+# input is useful until it has had the chance to learn from it. (Our default fit gives it that
+# chance first, and then [starts from the useful edges](06_constraint.ipynb).) One draw may serve
+# the whole batch, or each sample may have its own; the second divides the variance due to the masks
+# by about the size of the batch, and costs more random numbers.
 
 # %%
 settings = Architecture()

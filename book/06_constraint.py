@@ -111,8 +111,9 @@ show(
 
 low, high = (prices[counts == 5] for counts in chosen.values())
 say(f"""
-    The true graph wins at prices from {low.min():.2g} to {low.max():.2g} when $\\sigma = 0.02$, and
-    from {high.min():.1g} to {high.max():.2g} when $\\sigma = 1$.
+    The grey band marks the true count. The true graph wins at prices from {low.min():.2g} to
+    {low.max():.2g} when $\\sigma = 0.02$, and from {high.min():.1g} to {high.max():.2g} when
+    $\\sigma = 1$.
 """)
 verdict("No one price serves both noise levels", high.max() < low.min())
 verdict("A budget of five serves both", all(found.equal(truth) for found in by_budget.values()))
@@ -123,10 +124,10 @@ verdict("A budget of five serves both", all(found.equal(truth) for found in by_b
 # price has to be searched for on each new data set. A budget is in units that we can reason about,
 # and it is the very quantity in the theorem's assumption, $\|\hat G\|_0 \le \|G\|_0$.
 #
-# A budget is still something that we must supply. **The experiments of this book, this chapter's
-# included, set it to the true number of edges.** With real data that number is unknown. The left
-# panel suggests what to do: fit several budgets, and see where the held-out loss stops falling
-# steeply.
+# A budget must still come from somewhere. **Unless they say otherwise, the experiments of this
+# book, this chapter's included, set it to the true number of edges.** With real data that number is
+# unknown. The left panel suggests what to do: see where the held-out loss stops falling steeply.
+# The library [does so](12_own_data.ipynb) when it is given no budget.
 #
 # ## The Lagrangian
 #
@@ -139,8 +140,8 @@ verdict("A budget of five serves both", all(found.equal(truth) for found in by_b
 # $$
 #
 # The opponent picks the *multiplier* $\lambda$ to make this large. (The letter has nothing to do
-# with the poster's $\lambda_i$, which are mechanisms.) If $c > 0$, the opponent can make it as
-# large as they like. If $c \le 0$, the best that they can do is $\lambda c = 0$. So
+# with the $\lambda = \Sigma^{-1} \mu$ of the theory.) If $c > 0$, the opponent can make
+# $\mathcal L$ as large as they like. If $c \le 0$, the best that they can do is $\lambda c = 0$. So
 #
 # $$
 # \max_{\lambda \ge 0} \mathcal L = \begin{cases} L(\theta) & \text{if } c \le 0 , \\
@@ -300,9 +301,10 @@ verdict("Restarts do not make it converge", restarted[-200:, 0].max() > 1.3)
 # ## A schedule
 #
 # Training starts with nearly every edge on, so the first excess is huge, and the price soon passes
-# the worth of *every* edge. Then true and false edges fall together. The cure is never to let the
-# excess grow large: start the bound at the current number of edges, and lower it gradually to the
-# budget. The price then need only be high enough to remove the cheapest edges that remain.
+# the worth of *every* edge. Then true and false edges fall together. The authors' cure is never to
+# let the excess grow large. Measure it from a moving *bound*, which starts at the current number of
+# edges and falls gradually to the budget. The price then need only be high enough to remove the
+# cheapest edges that remain.
 
 # %%
 source(scheduled_budget)
@@ -362,7 +364,7 @@ show(
 
 # %% tags=["nbval-ignore-output"]
 say(
-    "| Remedy | Peak multiplier | Most true edges off | Steps with one off |\n|---|--:|--:|--:|\n"
+    "| Remedy | Peak multiplier | Most true edges off | Steps with any off |\n|---|--:|--:|--:|\n"
     + "\n".join(
         f"| {name} | {run['multiplier'].max():.1f} | {run['lost'].max():.0f} "
         f"| {(run['lost'] > 0).sum()} |"
@@ -374,7 +376,8 @@ say(
 neither, restarts_only, both = runs.values()
 verdict("With neither, over half of the true edges are lost at once", neither["lost"].max() > 16)
 verdict(
-    "Restarts at least halve the damage", restarts_only["lost"].sum() < neither["lost"].sum() / 2
+    "Restarts at least halve the true edges off, summed over the steps",
+    restarts_only["lost"].sum() < neither["lost"].sum() / 2,
 )
 verdict("With a schedule too, no true edge is ever lost", both["lost"].max() == 0)
 verdict("That run ends within one edge of its bound", abs(both["edges"][-1] - 32.5) < 1)
@@ -446,10 +449,17 @@ verdict("The true budget gives the true graph", cuts[5] == graph)
 # 3. **The graph is cut and frozen.** The networks finish training under it.
 #
 # A dropped edge seldom returns by itself, so we run the last two stages twice, and offer every edge
-# again in between. Our default searches for a sparse basis before each round; that search comes out
-# of [the proof](08_theorem.ipynb). The `"poster"` configuration has no search. Its first descent
-# goes below the budget, because the latents turn only under pressure. These are the library's
-# settings, as fractions of the training. The budget and the freeze are those of the last round:
+# again in between. The library has three configurations.
+#
+# - `"default"` turns the latents before each round, by a search for the sparsest basis that comes
+#   out of [the proof](08_theorem.ipynb). It then starts the masks from the cut above: the best
+#   edges that fit the budget are nearly sure, a few more are likely, and the rest are nearly off.
+# - `"poster"` has no search, and starts from every edge. Its first round goes below the budget,
+#   because the latents turn only under pressure.
+# - `"authors"` has the authors' own networks and schedule, with a single round.
+#
+# Here are their settings, as fractions of the training. The budget and the freeze are those of the
+# last round.
 
 # %%
 say(
@@ -497,8 +507,8 @@ say(
 #
 # Complex eigenvalues of a real matrix are conjugate, so each has squared modulus equal to the
 # determinant, $1 - \eta h + \eta \rho$. The spiral goes inwards exactly when $\rho < h$. For a
-# linear loss the corner entry is 1 and the determinant is $1 + \eta \rho$: the path spirals
-# *outwards* at any rate, until the floor at $\lambda = 0$ catches it.
+# linear loss the top left entry is 1 and the determinant is $1 + \eta \rho$: the path spirals
+# *outwards* for every $\rho$, until the floor at $\lambda = 0$ catches it.
 #
 # </details>
 #

@@ -216,12 +216,14 @@ verdict("So does the density", log_density(point, mu, log_variance).isclose(thei
 # %% [markdown]
 # ### Together
 #
-# Here is the library's objective. Read it in four steps: encode every frame and draw; score the
-# reconstruction; predict each frame from the draw before it; take the KL terms. The basis, the
-# antithetic draw and the correction are our additions, and each has a section below.
+# Here is the library's objective. Read it in four steps. `elbo` encodes every frame and draws, and
+# then scores the reconstruction. `divergences` predicts each frame from the draw before it, and
+# then takes the KL terms. The basis, the antithetic draw and the correction are our additions, and
+# each has a section below.
 
 # %%
 source(SequenceVAE.elbo)
+source(SequenceVAE.divergences)
 
 # %% [markdown]
 # ## A model that we can solve
@@ -572,12 +574,19 @@ verdict("At slope 2, four corrections do not halve the error", errors[2.0][4] > 
 # the first guess towards the corrected mean $m$, by minimising
 #
 # $$
-# \text{loss} = -\text{ELBO} + w \sum_t \frac{\|e(x^t) - m^t\|^2}{s^2} .
+# \text{loss} = -\text{ELBO} + w \sum_t \|\varepsilon^t\|^2 ,
+# \qquad e(x^t) = m^t + (F^t)^\top \varepsilon^t .
 # $$
 #
-# In the added term $m^t$ and $s$ are held fixed (`detach` in the code), so its gradient reaches the
-# encoder and nothing else. It is the `correction` field of `Elbo`. **It is in the loss and not in
-# the bound**: `total` leaves it out, and so does every ELBO that the library reports. It changes
+# So $\varepsilon^t$ is the noise with which a draw from $q$ would land on the guess: the distance
+# is measured in the posterior's own spread. That matters when there are more latents than the data
+# need. The decoder ignores a spare one, so the corrections have no fixed point along it, and a
+# plain distance would make the guess chase a target that moves with it. But along a spare latent
+# the posterior is wide, so this distance hardly counts it.
+#
+# In the added term $m^t$ and $F^t$ are held fixed (`detach` in the code), so its gradient reaches
+# the encoder and nothing else. It is the `correction` field of `Elbo`. **It is in the loss and not
+# in the bound**: `total` leaves it out, and so does every ELBO that the library reports. It changes
 # which $q$ we get, and any $q$ gives a bound.
 
 # %%

@@ -42,6 +42,7 @@ from mechsparse.studies.records import SCORES, recorded
 from mechsparse.studies.tables import against_later_study
 from mechsparse.studies.trial import leakage
 from mechsparse.theory import jacobians
+from mechsparse.training.idle import split_idle
 
 plots.use_style()
 rng = np.random.default_rng(seed)
@@ -240,6 +241,15 @@ shares.round(2)
 # $p = 0.2$. The authors' logs have 0.704, with a perfect graph, and 0.856, which suggests the same
 # cause. We keep their protocol, so that the figures compare, and also record $R_\text{con}$ over
 # the driven latents alone.
+#
+# Such latents also set a trap for the learner, which now has more latents than the actions drive.
+# It can make a spare one a *copy* of a driven one, and the copy then takes a true edge's place in
+# the budget. So before the search, the default fit sets aside the directions in which the actions
+# move the latents by less than the noise does. It measures these on its own latents, and is not
+# told how many there are.
+
+# %%
+source(split_idle)
 
 # %%
 undriven = shares.loc[("actions", 0.1), "latents without a parent"]

@@ -34,6 +34,7 @@ from scipy.linalg import schur
 
 from mechsparse import Graph, MechanismSparsity, plots
 from mechsparse.data import Problem, graphs, named_problem
+from mechsparse.estimator import OVERFITTING_LIMIT
 from mechsparse.metrics import evaluate, mcc_matching
 from mechsparse.notebook import say, show, verdict
 from mechsparse.studies.arms import ARMS
@@ -86,9 +87,6 @@ verdict("One edge too few costs more than a nat", lost[2] > 1)
 verdict("Six edges too many change the ELBO by less than that edge does", abs(lost[9]) < lost[2])
 
 # %% [markdown]
-# Read the sign of the tight fit's loss, and not its size: so short a fit may end before it has
-# widened the variance of the latent that lost its parent.
-#
 # The loose fit may well have found the right latents. If so, the budget deserves no credit: the
 # default fit [searches for the sparsest basis](08_theorem.ipynb) whatever its budget. A loose
 # budget removes the guarantee, and leaves that preference.
@@ -257,9 +255,13 @@ say(f"""
 """)
 table("reference", "few samples")
 
+# %%
+few = recorded("limits").query("arm == 'few_samples'")
+warned = (few.overfitting > OVERFITTING_LIMIT).sum()
+say(f"Of these {len(few)} fits, {warned} warned of overfitting.")
+
 # %% [markdown]
-# The latents hold up better than the graph, which varies much from seed to seed. Each of these
-# fits warned that it had overfitted.
+# The latents hold up better than the graph, which varies much from seed to seed.
 #
 # ## The wrong number of latents
 #

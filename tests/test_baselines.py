@@ -58,7 +58,7 @@ def test_the_price_gets_a_draw_from_the_posterior_in_its_own_basis():
     class Mahalanobis(methods.VAE):
         def price(self, q, z, side):
             self.noise = torch.linalg.solve(q.factor.mT, z - q.mean)
-            return 0
+            return torch.zeros(len(z))
 
     model = Mahalanobis(*SIZES)
     model.basis.data.add_(torch.randn(3, 3))
@@ -184,6 +184,14 @@ def test_every_kind_of_run_gives_a_row_and_repeats(monkeypatch):
         assert 0 < row["mcc"] <= row["r"] + 1e-9 and 0 < row["mcc_rank"] <= 1
     trial = Trial("temporal", "tcvae beta=2", 100, steps=3, module=baselines.__name__)
     assert trial.run()["mcc"] == trial.run()["mcc"] != replace(trial, seed=101).run()["mcc"]
+
+
+def test_a_constant_column_changes_no_baseline():
+    x, a = np.random.default_rng(0).normal(size=(2, 200, 4))
+    wider = [np.c_[values, np.ones(200)] for values in (x, a)]
+    plain = fit_baseline("ivae", x, 2, a, config=Config(steps=3), width=8)
+    padded = fit_baseline("ivae", wider[0], 2, wider[1], config=Config(steps=3), width=8)
+    np.testing.assert_allclose(padded(wider[0]), plain(x), atol=1e-4)
 
 
 def test_an_arm_spells_out_its_settings():

@@ -34,7 +34,7 @@ def test_a_step_reads_no_value_back_but_a_record_does():
         for _ in range(22):  # long enough for SOAP to refresh its bases
             terms = trainer.step(0.1)
     with Operations() as recording:
-        trainer.record(22, terms)
+        trainer.record(terms)
     assert "linalg_qr" in stepping.names and not stepping.names & HOST_READS
     assert recording.names & HOST_READS
 

@@ -153,11 +153,12 @@ def test_encode_is_the_further_corrected_mean_in_the_latents_basis():
     assert_close(z, posterior_of(model, x)[0].mean @ model.basis.T)
 
 
-def test_the_correction_measures_the_distance_from_guess_to_mean():
+def test_the_correction_is_the_mahalanobis_distance_from_guess_to_mean():
     model, (x, a) = small_model(3, 1), batch(6, 3, 1)
     q, guess = posterior_of(model, x.flatten(0, 1))
-    distance = (guess - q.mean).square().view(6, -1).sum(1)
-    assert_close(model.elbo(x, a).correction, distance / model.log_x_variance.exp())
+    law = torch.distributions.MultivariateNormal(q.mean, q.factor.mT @ q.factor)
+    distance = 2 * (law.log_prob(q.mean) - law.log_prob(guess))
+    assert_close(model.elbo(x, a).correction, distance.view(6, -1).sum(1), rtol=1e-3, atol=1e-3)
 
 
 def test_the_correction_moves_only_the_encoder_and_the_bound_moves_everything():

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mechsparse import load, storage
-from mechsparse.commands import fit, main
+from mechsparse import load
+from mechsparse.commands import main
 from mechsparse.training import Trainer
 
 FIT = "fit data.csv --latents 2 --steps 12 --max-edges 4 --episode run --time t --actions dose,drug"
@@ -53,7 +53,6 @@ def test_fit_writes_what_the_saved_model_gives(first):
     folder, printed = first
     assert {path.name for path in folder.iterdir()} == {"data.csv", "run"}
     assert {path.name for path in (folder / "run").iterdir()} == OUTPUTS
-    assert fit.MODEL == {storage.ARRAYS, storage.FACTS}
     model, data = load(folder / "run"), read(folder / "data.csv")
     assert model.feature_names_ == ["temp", "load", "flow"]
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -28,10 +29,13 @@ LAYERS = [
 ]
 
 
+def part(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
 def layer(path):
-    part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-    ranks = [rank for rank, names in enumerate(LAYERS) if part in names]
-    assert ranks, f"{part} has no layer yet"
+    ranks = [rank for rank, names in enumerate(LAYERS) if part(path) in names]
+    assert ranks, f"{part(path)} has no layer yet"
     return ranks[0]
 
 
@@ -61,6 +65,14 @@ def test_imports_go_downwards():
         if layer(other) > layer(path)
     ]
     assert upwards == []
+
+
+def test_no_two_parts_import_each_other():
+    needs = {part(path): set() for path in MODULES}
+    for path in MODULES:
+        needs[part(path)] |= set(map(part, imported_modules(ast.parse(path.read_bytes()))))
+    order = TopologicalSorter({name: used - {name} for name, used in needs.items()}).static_order()
+    assert list(order)[-1] == "commands"  # a cycle raises an error
 
 
 def test_theory_needs_only_numpy():

@@ -12,7 +12,8 @@ from torch.testing import assert_close
 from mechsparse import metrics, theory
 from mechsparse.data import Problem, graphs
 from mechsparse.model import Architecture, SequenceVAE
-from mechsparse.training import PRESETS, Config, Windows, budget, sparsest_basis
+from mechsparse.training import PRESETS, Config, Windows, budget, sparsest_basis, stages
+from mechsparse.training.idle import sparsest_driven_basis, split_idle
 from mechsparse.training.regression import Transitions
 from mechsparse.training.schedule import Schedule
 from mechsparse.training.sensitivities import categories, effects, jacobians
@@ -95,6 +96,33 @@ def test_the_search_unmixes_a_triangle_whose_children_respond_almost_alike():
     seen = torch.tensor(seen + 0.1 * rng.normal(size=seen.shape)).float()
     basis = sparsest_basis(seen, torch.zeros(1000, 10, 0), torch.eye(10))
     assert metrics.mcc(z, z @ (basis.numpy() @ turn).T) > 0.97
+
+
+def test_a_spare_latent_is_left_idle_and_copies_no_other():
+    driven = torch.randn(500, 3, 3) * torch.eye(3)
+    true_effects = torch.cat([driven, 0.01 * torch.randn(500, 2, 3)], dim=1)
+    turn, noise = torch.linalg.qr(torch.randn(5, 5)).Q, 0.01 * torch.eye(5)
+    covariance = turn @ torch.diag(torch.tensor([1, 1, 1, 0.01, 0.01])) @ turn.T
+    basis = sparsest_driven_basis(turn @ true_effects, covariance, noise)
+    assert_close((basis @ covariance @ basis.T).diagonal(), torch.ones(5))
+    edges = (basis @ turn @ true_effects).square().mean(0) > 0.1
+    assert edges.sum(1).tolist() == [1, 1, 1, 0, 0] and edges.sum(0).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("strengths", [[0.1, 0.1, 0.2], [5.0, 100.0, 100.0]])
+def test_a_direction_is_not_idle_if_all_are_as_faint_or_it_stands_above_its_noise(strengths):
+    moves = torch.randn(500, 3, 3) * torch.tensor(strengths).diag()
+    assert len(split_idle(moves, torch.eye(3))[1]) == 0
+
+
+def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():
+    model = SequenceVAE(4, 2, 2, False, SIZES)
+    data = Windows.of(torch.randn(500, 4), torch.randn(500, 2), [1] * 500, lags=0)
+    model.log_z_variance.data = torch.tensor([-20.0, 5.0])
+    stages.freeze_graph(model, data, budget=0)
+    parents, children = stages.transitions(model, data.head(500))
+    error = (children - model.predict(parents)).square().mean(0)
+    assert_close(model.log_z_variance.data, torch.tensor([error[0].log().item(), 5.0]))
 
 
 def test_the_path_shares_each_budget_in_the_best_way():

@@ -54,7 +54,7 @@ class Agreement:
 
     @property
     def score(self) -> float:
-        """The mean R_con between different fits: 1 if they differ only as the theorem allows."""
+        """The mean R_con between fits, which is 1 if they differ only as the theorem allows."""
         return _mean_off_diagonal(self.r_con)
 
     @property

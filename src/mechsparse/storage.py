@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 import safetensors.numpy
 
 from mechsparse import atomic
-from mechsparse.inputs import Layout
 
 FORMAT = 2
 ARRAYS, FACTS = "model.safetensors", "model.json"
@@ -59,8 +57,9 @@ def _from_format_1(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
     """Format 1 had unnamed columns, all of which reached the model, one lag and a given budget."""
     kept = {f"{name}.kept": np.ones(len(arrays[f"{name}.mean"]), np.bool_) for name in "xa"}
     path = {"path.edges": np.zeros(0, int), "path.held_out": np.zeros(0)}
+    features, actions = ([f"{n}{i}" for i in range(len(kept[f"{n}.kept"]))] for n in "xa")
     return arrays | kept | path, facts | {
-        "layout": asdict(Layout.unnamed(*map(len, kept.values()))),
+        "layout": {"features": features, "actions": actions},
         "lags": 1,
         "networks": [],
         "max_edges": facts["params"]["max_edges"],

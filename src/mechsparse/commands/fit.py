@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from mechsparse.estimator import MechanismSparsity
 
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
-MODEL = {"model.json", "model.safetensors"}  # named here too, as `storage` takes seconds to import
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
 
 
@@ -88,7 +87,10 @@ def _check_out(out: Path, file: Path, overwrite: bool) -> None:
     if out.exists() and not out.is_dir():
         raise CommandError(f"{out} is a file; --out must name a folder")
     if held := list(out.iterdir()) if out.exists() else []:
-        ours = {*MODEL, LATENTS, GRAPH, REPORT} if MODEL & {path.name for path in held} else set()
+        from mechsparse.storage import ARRAYS, FACTS
+
+        model = {ARRAYS, FACTS}
+        ours = {*model, LATENTS, GRAPH, REPORT} if model & {path.name for path in held} else set()
         if others := sorted(p.name for p in held if p.name not in ours or not p.is_file()):
             raise CommandError(
                 f"{out} holds {others[0]!r}, which is no part of a fit and is never deleted; "

@@ -70,7 +70,7 @@ class MechanismSparsity(BaseEstimator):
         By step: the ELBO of a training window (in standardised units) and its terms, the
         expected number of edges, its bound and the multiplier. Now and then, and at the end,
         also ``training_elbo`` and ``held_out_elbo``, which are measured alike.
-    edge_history_ : ndarray of shape (len(history_), d_z, d_z + d_a)
+    edge_history_ : ndarray of shape (steps, d_z, d_z + d_a)
         The probability of each edge of ``[g_z g_a]``, at the steps of ``history_``. Each basis
         search renumbers the latents.
     overfitting_ : float

@@ -68,9 +68,8 @@ def read_table(path: Path, roles: Roles, decimal: str | None = None) -> Table:
     advice = ", or name the column in --ignore if it is no measurement"
     _refuse_empty(cells, advice)
     for name in given:
-        if not all(
-            map(pd.api.types.is_scalar, cells[name].dropna().iloc[:1])
-        ):  # Parquet allows lists
+        first = cells[name].dropna().iloc[:1]
+        if not all(map(pd.api.types.is_scalar, first)):  # Parquet allows lists
             raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
     text = [name for name in cells if cells[name].dtype == TEXT]
     labels = {roles.episode, *roles.categorical}

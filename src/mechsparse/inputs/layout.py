@@ -37,11 +37,6 @@ class Layout:
     step: float | None = None
 
     @classmethod
-    def unnamed(cls, d_x: int, d_a: int) -> Self:
-        """The layout of arrays."""
-        return cls([f"x{i}" for i in range(d_x)], [f"a{i}" for i in range(d_a)])
-
-    @classmethod
     def discover(cls, x: Any, actions: Any, widest: int, **roles: Any) -> tuple[Self, Frames]:
         """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns."""
         if isinstance(x, pd.DataFrame) and _are_names(actions):
@@ -51,7 +46,8 @@ class Layout:
         frames = Frames.of(x, actions)
         check_size("observed columns", frames.x.shape[1], widest)
         check_size("actions", frames.a.shape[1], MOST_ACTIONS)
-        return cls.unnamed(frames.x.shape[1], frames.a.shape[1]), frames
+        d_x, d_a = frames.x.shape[1], frames.a.shape[1]
+        return cls([f"x{i}" for i in range(d_x)], [f"a{i}" for i in range(d_a)]), frames
 
     @classmethod
     def _of_table(

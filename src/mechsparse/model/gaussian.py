@@ -41,3 +41,11 @@ def log_density(
     """The log-density at ``x`` of a Gaussian with independent coordinates."""
     terms = (x - mean).square() * torch.exp(-log_variance) + (log_variance + math.log(2 * math.pi))
     return -0.5 * terms.sum(-1)
+
+
+def squared_distance(
+    x: Float[Tensor, "... d"], mean: Float[Tensor, "... d"], factor: Float[Tensor, "... d d"]
+) -> Float[Tensor, "..."]:
+    """The squared length of the noise for which ``x = mean + noise @ factor``, a lower triangle."""
+    noise = torch.linalg.solve_triangular(factor, (x - mean)[..., None, :], upper=False, left=False)
+    return noise.square().sum((-2, -1))

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from mechsparse.model.architecture import Architecture
-from mechsparse.model.gaussian import Gaussian, log_density
+from mechsparse.model.gaussian import Gaussian, log_density, squared_distance
 from mechsparse.model.masks import EdgeMask
 from mechsparse.model.mechanisms import DenseTransition, Mechanisms
 from mechsparse.model.networks import MLP, OwnEncoder
@@ -18,7 +18,7 @@ class Elbo(NamedTuple):
     """The bound's three terms, in nats for each sequence.
 
     ``correction`` is no part of the bound. It is the squared distance by which the encoder's
-    guesses had to be corrected, in units of the observation noise.
+    guesses had to be corrected, in units of the posterior's own spread.
     """
 
     reconstruction: Float[Tensor, " batch"]
@@ -89,9 +89,14 @@ class SequenceVAE(nn.Module):
         self.log_z_variance = nn.Parameter(torch.zeros(d_z))
 
     def use_dense_transition(self) -> None:
-        """Let one unmasked network stand in for the mechanisms, until ``dense`` is None again."""
+        """Let one unmasked network stand in for the mechanisms, until `use_mechanisms`."""
         width = round(max(self.d_z / 10, 1) * self.architecture.dense_width)
         self.dense = DenseTransition(self.d_z, self.n_inputs, width).to(self.basis.device)
+
+    def use_mechanisms(self) -> None:
+        """Predict with the masked mechanisms. Unlike a dense transition, they favour a basis."""
+        self.dense = None
+        self.basis.requires_grad_(self.architecture.learn_basis)
 
     def encode(self, x: Float[Tensor, "... d_x"]) -> Float[Tensor, "... d_z"]:
         """The posterior mean of the latents, corrected twice as often as training can afford."""
@@ -138,17 +143,26 @@ class SequenceVAE(nn.Module):
         reconstruction = log_density(frames, decoded, self.log_x_variance).mean(0)
 
         z = (u @ self.basis.T).view(*shape, -1)
-        mean = self.predict(self.parents(z, a)).view(len(x), -1, self.d_z)
+        q_z = Gaussian(*(p.unflatten(0, shape) for p in q_u.transformed(self.basis)))
+        kl = self.divergences(q_z, z, a)
+
+        correction = squared_distance(guess, q_u.mean.detach(), q_u.factor.detach())
+        return Elbo(
+            reconstruction.view(shape).sum(1),
+            kl[:, : self.lags].sum(1),
+            kl[:, self.lags :].sum(1),
+            correction.view(len(x), -1).sum(1),
+        )
+
+    def divergences(
+        self,
+        q: Gaussian,
+        z: Float[Tensor, "batch time d_z"],
+        a: Float[Tensor, "batch transitions d_a"],
+    ) -> Float[Tensor, "batch time"]:
+        """The KL divergence from each frame's posterior to its prior, given the draws ``z``."""
+        mean = self.predict(self.parents(z, a)).view(len(z), -1, self.d_z)
         log_variance = self.log_z_variance.expand(mean.shape[1:])
         first = self.lags  # the first frames lack a past: their prior is N(0, I)
         mean, log_variance = (nn.functional.pad(p, (0, 0, first, 0)) for p in (mean, log_variance))
-        q_z = Gaussian(*(p.unflatten(0, shape) for p in q_u.transformed(self.basis)))
-        kl = q_z.kl(mean, log_variance)
-
-        correction = (guess - q_u.mean.detach()).square() / self.log_x_variance.detach().exp()
-        return Elbo(
-            reconstruction.view(shape).sum(1),
-            kl[:, :first].sum(1),
-            kl[:, first:].sum(1),
-            correction.view(len(x), -1).sum(1),
-        )
+        return q.kl(mean, log_variance)

@@ -72,8 +72,9 @@ def edge_curves(
     """Draw the expected edges and their bound, the multiplier, and each edge's probability.
 
     The curves cover the last spell of masks, and a little after it. An earlier spell is left out,
-    since the search between them renumbers the latents. Given the true graph and the match of
-    `evaluate`, true and false edges get different colours.
+    since the search between them renumbers the latents; descents with no pause between them are
+    one spell. Given the true graph and the match of `evaluate`, true and false edges get different
+    colours.
     """
     drawn = np.flatnonzero(history["bound"].notna())
     if not len(drawn):

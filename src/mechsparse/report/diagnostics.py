@@ -128,7 +128,7 @@ def _variability(model: MechanismSparsity, parents: np.ndarray, children: np.nda
         "The theorem needs mechanisms that vary in many directions. Those found, counting only "
         f"changes above {LEAST_VARIATION} standard deviations: "
         + _listed(f"{s.rank} of {s.needed} for {name}" for name, s in shown.items())
-        + "."
+        + f". More than {ENOUGH_DIRECTIONS:.0%} of each passes."
     )
     if not weak:
         return Finding(check, "ok", measured)

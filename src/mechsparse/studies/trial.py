@@ -100,6 +100,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "r_con_driven": _r_con_driven(test.z, z_hat, truth),
         "leakage": leakage(scores.mixing, truth),
         "elbo": model.score(test.x, actions=test.actions),
+        "overfitting": model.overfitting_,
         "max_edges": model.max_edges_,
         "edges": model.graph_.n_edges,
         "true_edges": truth.n_edges,

@@ -33,8 +33,8 @@ class Config:
         With ``basis_search`` and a budget, the latents are turned at that moment to the basis in
         which the transition is sparsest.
     masks_from, budget_by, freeze_at
-        When the masks start to be drawn; when the falling budget reaches ``max_edges``; and
-        when the graph is cut to the budget and fixed.
+        When masks are first drawn; when the last descent of the bound reaches ``max_edges``; and
+        when the graph is cut to the budget and fixed for good.
     second_descent_from
         If before ``freeze_at``, the bound falls twice, and every edge is offered again now. With
         ``basis_search``, the search is repeated then, on latents that the first graph has

@@ -47,7 +47,7 @@ class Trainer:
         if config.dense_until > 0:
             model.use_dense_transition()
         else:
-            model.basis.requires_grad_(config.architecture.learn_basis)
+            model.use_mechanisms()
         if config.architecture.skips:
             stages.start_linear(model, self.data)
 
@@ -74,7 +74,7 @@ class Trainer:
                 raise _diverged(step, "a matrix became singular or infinite") from error
             self.done = step + 1
             if self.done % math.ceil(steps / RECORDS) == 0 or self.done == steps:
-                self.record(self.done, torch.stack(recent).mean(0))
+                self.record(torch.stack(recent).mean(0))
                 bar.set_postfix(elbo=f"{self.history[-1]['elbo']:.1f}", refresh=False)
                 recent.clear()
                 if on_record:
@@ -85,7 +85,6 @@ class Trainer:
         model, config, budget = self.model, self.config, self.budget
         if model.dense is not None and step == self.schedule.hand_over:
             stages.hand_over(model, self.data, config.basis_search and budget is not None)
-            model.basis.requires_grad_(config.architecture.learn_basis)
         if budget is None or (descent := self.schedule.descent(step)) is None:
             return self.step(self.schedule.rate(step))
 
@@ -137,18 +136,18 @@ class Trainer:
         self.start = model.mask.probabilities().sum().item()
         return budget
 
-    def record(self, step: int, terms: Tensor) -> None:
+    def record(self, terms: Tensor) -> None:
         """Add a row to the history. Only here do values leave the device."""
         reconstruction, initial_kl, transition_kl = terms.tolist()
         elbo = reconstruction - initial_kl - transition_kl
         if not math.isfinite(elbo):
-            raise _diverged(step, f"the ELBO is {elbo}")
-        checked = (len(self.history) + 1) % CHECK_EVERY == 0 or step == self.config.steps
+            raise _diverged(self.done, f"the ELBO is {elbo}")
+        checked = (len(self.history) + 1) % CHECK_EVERY == 0 or self.done == self.config.steps
         mask = self.model.mask
         probabilities = mask.probabilities().detach().cpu().clone()
         self.history.append(
             {
-                "step": step,
+                "step": self.done,
                 "elbo": elbo,
                 "reconstruction": reconstruction,
                 "initial_kl": initial_kl,
@@ -186,8 +185,7 @@ class Trainer:
         for name in PLAIN_STATE:
             setattr(self, name, state[name])
         if self.done > self.schedule.hand_over:
-            self.model.dense = None
-            self.model.basis.requires_grad_(self.config.architecture.learn_basis)
+            self.model.use_mechanisms()
         descent = self.schedule.descent(self.done)
         if self.budget is not None and descent and self.done > descent.steps[0]:
             self.model.mask.release()

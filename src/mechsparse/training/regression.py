@@ -11,6 +11,7 @@ from mechsparse.model import Mechanisms
 from mechsparse.training.optimisers import Optimisers
 
 LEAST_VARIANCE = 1e-4
+LEARNING_RATE = 0.02
 
 
 class Transitions(NamedTuple):
@@ -34,14 +35,10 @@ def log_likelihood(squared_error: Tensor) -> Tensor:
 
 @torch.enable_grad()
 def regress(
-    mechanisms: Mechanisms,
-    graph: Float[Tensor, "d_z parents"],
-    data: Transitions,
-    steps: int,
-    learning_rate: float = 0.02,
+    mechanisms: Mechanisms, graph: Float[Tensor, "d_z parents"], data: Transitions, steps: int
 ) -> None:
     """Raise the mechanisms' likelihood under a fixed graph."""
-    optimisers = Optimisers([(list(mechanisms.parameters()), learning_rate)], "soap")
+    optimisers = Optimisers([(list(mechanisms.parameters()), LEARNING_RATE)], "soap")
     for step in range(steps):
         rows = torch.randint(len(data.parents), (256,), device=graph.device)
         mechanisms.zero_grad()

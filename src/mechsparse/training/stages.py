@@ -8,7 +8,8 @@ from mechsparse.model.masks import FIRST_LOGIT, MAX_LOGIT
 from mechsparse.training.basis import sparsest_basis
 from mechsparse.training.budget import budget_path
 from mechsparse.training.constraint import cut_to_budget
-from mechsparse.training.regression import Transitions, regress
+from mechsparse.training.idle import sparsest_driven_basis
+from mechsparse.training.regression import Transitions, regress, squared_errors
 from mechsparse.training.sensitivities import busiest_directions, categories, effects, jacobians
 from mechsparse.training.windows import Batch, Windows
 
@@ -50,7 +51,7 @@ def hand_over(model: SequenceVAE, data: Windows, search: bool) -> None:
     """Replace the dense transition by the mechanisms; with ``search``, in the sparsest basis."""
     if search:
         turn_latents(model, data)
-    model.dense = None
+    model.use_mechanisms()
     fit_mechanisms(model, data)
 
 
@@ -60,14 +61,17 @@ def turn_latents(model: SequenceVAE, data: Windows) -> None:
     batch = data.head(FRAMES // 2)
     z = model.encode(batch.x)
     parents, children = model.transitions(z, batch.a)
-    noise = _covariance(children - model.predict(parents))
-    if not model.temporal:  # noise alone settles shears: add what the means leave out
+    covariance, noise = _covariance(z[:, 0]), _covariance(children - model.predict(parents))
+    groups = categories(batch.a.flatten(0, 1))
+    by_action = effects(model, parents[:2048], groups)
+    if model.temporal:
+        over_time = jacobians(model, parents[:2048])
+        turn = sparsest_basis(over_time, by_action, covariance, noise, categories=groups)
+    else:  # noise alone settles shears: add what the means leave out
         q, _ = model.posterior(batch.x[:2048, 0], model.decoder, model.log_x_variance / 2)
         factor = q.transformed(model.basis).factor
         noise = noise + (factor.mT @ factor).mean(0)
-    groups = categories(batch.a.flatten(0, 1))
-    measured = jacobians(model, parents[:2048]), effects(model, parents[:2048], groups)
-    turn = sparsest_basis(*measured, _covariance(z[:, 0]), noise, categories=groups)
+        turn = sparsest_driven_basis(by_action, covariance, noise, groups)
     model.mechanisms.restart(busiest_directions(model, turn) if model.temporal else None)
     model.basis.copy_(turn @ model.basis)
 
@@ -118,8 +122,17 @@ def offer_every_edge(model: SequenceVAE, data: Windows, search: bool) -> None:
     fit_mechanisms(model, data)
 
 
+@torch.no_grad()
 def freeze_graph(model: SequenceVAE, data: Windows, budget: int) -> None:
-    """Fix the mask at the likely edges, cut to the budget."""
+    """Fix the mask at the likely edges, cut to the budget.
+
+    A latent that has lost a needed parent gets a wider prior at once. The last, slow steps could
+    not widen it enough, and would bend the encoder instead.
+    """
     likely = (model.mask.logits > 0).float()
-    parents, children = transitions(model, data.head(FRAMES // 8))
-    model.mask.freeze(cut_to_budget(model.mechanisms, parents, children, likely, budget))
+    fixed = transitions(model, data.head(FRAMES // 8))
+    graph = cut_to_budget(model.mechanisms, *fixed, likely, budget)
+    model.mask.freeze(graph)
+    needed = squared_errors(model.mechanisms, graph, fixed).log()
+    wider = needed > model.log_z_variance + 1
+    model.log_z_variance[wider] = needed[wider]

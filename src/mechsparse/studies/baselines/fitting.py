@@ -80,7 +80,7 @@ def fit_baseline(
     tensors = scaler.apply(rows, where), Scaler.fit(side).apply(side, where)
     data = Windows.of(*tensors, [kind.frames] * (len(rows) // kind.frames), lags=kind.frames - 1)
     with seeded(seed, where):
-        model = kind(x.shape[-1], d_z, side.shape[-1], config, **setting).to(where)
+        model = kind(data.x.shape[1], d_z, data.a.shape[1], config, **setting).to(where)
         if method == "random":
             network = model.posterior.encoder.forward
         else:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from mechsparse.model import DenseTransition, Gaussian, Mechanisms, SequenceVAE, log_density
+from mechsparse.model import DenseTransition, Gaussian, Mechanisms, SequenceVAE
 from mechsparse.training import Config
 
 Frames = Float[Tensor, "batch time d_x"]
@@ -44,18 +44,13 @@ class VAE(Baseline):
         """The KL divergence from the posterior ``q`` to the prior. ``z`` is a draw from ``q``."""
         raise NotImplementedError
 
+    def divergences(self, q: Gaussian, z: Latents, a: Side) -> Float[Tensor, "batch 1"]:
+        return self.price(q, z, a)[:, None]
+
     def loss(self, x: Frames, side: Side) -> Nats:
         """The negative ELBO, with the encoder's correction term of our own training."""
-        shape, frames = x.shape[:2], x.flatten(0, 1)
-        q_u, guess = self.posterior(frames, self.decoder, self.log_x_variance / 2)
-        u = q_u.sample()
-        draws = torch.stack([u, 2 * q_u.mean - u])
-        reconstruction = log_density(frames, self.decoder(draws), self.log_x_variance).mean(0)
-        correction = (guess - q_u.mean.detach()).square() / self.log_x_variance.detach().exp()
-        misfit = self.correction_weight * correction.sum(-1) - reconstruction
-
-        q = Gaussian(*(p.unflatten(0, shape) for p in q_u.transformed(self.basis)))
-        return misfit.view(shape).sum(1) + self.price(q, (u @ self.basis.T).view_as(q.mean), side)
+        elbo = self.elbo(x, side)
+        return self.correction_weight * elbo.correction - elbo.total
 
 
 class TCVAE(VAE):

@@ -31,7 +31,8 @@ sphinx:
     autodoc_inherit_docstrings: false
     autodoc_preserve_defaults: true
     add_module_names: false
-    napoleon_use_ivar: true
+    napoleon_use_param: false  # these two keep several names on one entry together
+    napoleon_custom_sections: [[Attributes, params_style]]
     strip_signature_backslash: true  # else the underscore of `graph_` makes a link
     default_role: literal
     html_show_copyright: false

@@ -9,6 +9,7 @@ import pytest
 from mechsparse.data import PROBLEMS, graphs
 from mechsparse.studies import trial as synthetic
 from mechsparse.studies.arms import ARMS
+from mechsparse.studies.baselines import CHOSEN, GRID, read_arm
 from mechsparse.studies.catalogue import MODULES, STUDIES
 from mechsparse.studies.records import recorded
 from mechsparse.studies.tables import LATER_STUDY, against_later_study
@@ -106,3 +107,9 @@ def test_the_automatic_budget_lands_near_the_truth():
     real, empty = runs[runs.true_edges > 0], runs[runs.true_edges == 0]
     assert (((real.edges - real.true_edges).abs() <= 2) & (real.r_con >= 0.98)).mean() >= 0.8
     assert len(empty) and empty.edges.max() <= 2
+
+
+def test_each_baseline_keeps_the_best_value_of_its_search():
+    for (problem, method), tried in recorded("baselines_search").groupby(["problem", "method"]):
+        _, setting = read_arm(tried.arm[tried.r_con.idxmax()])
+        assert CHOSEN[problem][method] == setting[GRID[method][0]], (problem, method)

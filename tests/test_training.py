@@ -17,7 +17,7 @@ from mechsparse.training.idle import sparsest_driven_basis, split_idle
 from mechsparse.training.regression import Transitions
 from mechsparse.training.schedule import Schedule
 from mechsparse.training.sensitivities import categories, effects, jacobians
-from mechsparse.training.sparsity import edge_energy
+from mechsparse.training.sparsity import LEVEL, edge_energy, level_effects
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 SIZES = Architecture(width=4, depth=1, mechanism_width=16, dense_width=8)
@@ -113,6 +113,15 @@ def test_a_spare_latent_is_left_idle_and_copies_no_other():
 def test_a_direction_is_not_idle_if_all_are_as_faint_or_it_stands_above_its_noise(strengths):
     moves = torch.randn(500, 3, 3) * torch.tensor(strengths).diag()
     assert len(split_idle(moves, torch.eye(3))[1]) == 0
+
+
+def test_levelling_shrinks_strong_effects_and_keeps_faint_ones_and_zeros():
+    sizes = torch.tensor([[100.0, 0.0], [0.1, 0.0], [0.0, 1000.0]])
+    turn, noise = torch.linalg.qr(torch.randn(3, 3)).Q.double(), 0.25 * torch.eye(3).double()
+    moves = (torch.randn(5000, 3, 2) * sizes).double()
+    levelled = turn.T @ level_effects(turn @ moves, noise)
+    expected = sizes.clamp(max=0.5 * LEVEL).double()
+    assert_close(levelled.square().mean(0).sqrt(), expected, rtol=0.05, atol=1e-6)
 
 
 def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():

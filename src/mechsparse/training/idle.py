@@ -12,6 +12,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from mechsparse.training.basis import sparsest_basis
+from mechsparse.training.sparsity import level_effects
 
 #: A direction is idle if the actions' squared effect on it is below both of these multiples: of
 #: its own noise variance, and of the mean direction's effect, in the same units.
@@ -34,8 +35,12 @@ def sparsest_driven_basis(
     covariance: Float[Tensor, "d_z d_z"],
     noise: Float[Tensor, "d_z d_z"],
     categories: Sequence[slice] = (),
+    level: bool = False,
 ) -> Float[Tensor, "d_z d_z"]:
-    """`sparsest_basis` among the driven directions, and then the idle ones, all of variance 1."""
+    """`sparsest_basis` among the driven directions, and then the idle ones, all of variance 1.
+
+    With ``level``, the search sees the effects through `level_effects`.
+    """
     driven, idle = split_idle(effects, noise)
     if not len(idle):  # the present latents remain the search's first guess
         driven = torch.eye(len(noise), device=noise.device)
@@ -45,6 +50,8 @@ def sparsest_driven_basis(
         driven @ covariance @ driven.T,
         driven @ noise @ driven.T,
     )
+    if level and not categories:  # their effects are compared, so must keep their sizes
+        effects = level_effects(effects, noise)
     no_past = effects[..., :0]
     turn = sparsest_basis(no_past, effects, covariance, noise, categories=categories)
     return torch.cat([turn @ driven, idle])

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 CEILING = 30.0  # an energy this many times the floor counts as a whole edge
+LEVEL = 10.0  # `level_effects` shrinks strong effects to this many times the noise
 
 
 def edge_energy(
@@ -53,6 +54,21 @@ def count_directions(
     spread = moves.mT @ moves / len(jacobians)
     floors = floor * torch.eye(basis.shape[-1], device=basis.device)
     return ((spread + floors).slogdet()[1] - (spread + CEILING * floors).slogdet()[1]).sum(-1)
+
+
+def level_effects(
+    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"]
+) -> Float[Tensor, "n d_z d_a"]:
+    """Shrink the directions that an action moves most, so that its fainter ones count too.
+
+    Children that respond almost alike fool `count_edges` with actions as they do over time. Each
+    action's effects keep their span, so no basis gains or loses a zero.
+    """
+    root = torch.linalg.cholesky(noise)
+    moves = (root.inverse() @ effects).permute(2, 1, 0)
+    energy, directions = torch.linalg.eigh(moves @ moves.mT / len(effects))
+    shrink = (1 + energy / LEVEL**2).rsqrt()
+    return root @ (directions * shrink[:, None] @ directions.mT @ moves).permute(2, 1, 0)
 
 
 def dependence(

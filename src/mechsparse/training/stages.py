@@ -71,7 +71,8 @@ def turn_latents(model: SequenceVAE, data: Windows) -> None:
         q, _ = model.posterior(batch.x[:2048, 0], model.decoder, model.log_x_variance / 2)
         factor = q.transformed(model.basis).factor
         noise = noise + (factor.mT @ factor).mean(0)
-        turn = sparsest_driven_basis(by_action, covariance, noise, groups)
+        precise = model.dense is None  # a dense transition's faint effects are mostly its errors
+        turn = sparsest_driven_basis(by_action, covariance, noise, groups, level=precise)
     model.mechanisms.restart(busiest_directions(model, turn) if model.temporal else None)
     model.basis.copy_(turn @ model.basis)
 

@@ -33,10 +33,11 @@ import numpy as np
 from mechsparse import Graph, MechanismSparsity, plots
 from mechsparse.data import named_problem
 from mechsparse.metrics import evaluate
-from mechsparse.notebook import say, show, verdict
+from mechsparse.notebook import say, show, source, verdict
 from mechsparse.studies.records import recorded, summarise
 from mechsparse.studies.tables import ARM_NAMES, comparison
 from mechsparse.theory import action_effects, check_variability
+from mechsparse.training.sparsity import level_effects
 
 plots.use_style()
 
@@ -242,16 +243,24 @@ shapes = summarise(recorded("shapes"), by=["problem"])
 shapes.loc[["actions_smooth", "one_hot", "temporal_one_hot"], ["SHD", "MCC", "R_con", "R"]]
 
 # %%
-wrong = recorded("shapes").query("problem == 'actions_smooth'").shd
-say(f"On `actions_smooth`, {(wrong > 0).sum()} of {len(wrong)} seeds ended with wrong edges.")
+smooth = recorded("shapes").query("problem == 'actions_smooth'")
+say(f"""
+    On `actions_smooth`, {(smooth.shd > 0).sum()} of {len(smooth)} seeds ended with wrong edges, and
+    the lowest $R_\\text{{con}}$ is {smooth.r_con.min():.2f}.
+""")
 
 # %% [markdown]
 # `actions_smooth` is the hardest. Its steps and bumps resemble one another more than waves of
 # different frequencies do, so the four children of action 0 move in nearly dependent ways.
 # Variability holds, but barely, and a wrong basis is then almost as sparse as the right one. This
-# is what the second search is for: on straighter latents it can usually tell the two apart. These
-# very seeds prompted that search, so this row is no independent test of it.
-#
+# is what the second search is for. Its latents are straighter, so it can trust faint effects, and
+# it shrinks the strong ones until the faint ones count. It then usually tells the two bases apart.
+# Failures on these very seeds prompted both steps, so this row is no independent test of them.
+
+# %%
+source(level_effects)
+
+# %% [markdown]
 # Do not read much into `one_hot`. Its data are eleven tight clusters, and any encoder that keeps
 # their centres in general position is linear on them. With wider clusters that still do not touch,
 # the shape of each has to be learned on its own, and our defaults fail: Exercise 3 lets you see it.

@@ -335,19 +335,16 @@ verdict(
     "Recorded: the median entry between twins is over three times the median forbidden one",
     sizes.loc["twins", "50%"] > 3 * sizes.loc["forbidden", "50%"],
 )
-exact, others = runs[runs.shd == 0], runs[runs.shd > 0]
-wrong = [f"`{run.problem}`, seed {run.seed} ({run.leakage:.3f})" for run in others.itertuples()]
+leakiest = runs.loc[runs.leakage.idxmax()]
 say(f"""
-    Of the {len(runs)} runs, {len(exact)} found the exact graph, with a median leakage of
-    {exact.leakage.median():.3f} and at most {exact.leakage.max():.3f}. Runs with a wrong edge, and
-    their leakage: {"; ".join(wrong) or "none"}.
+    Of the {len(runs)} runs, {(runs.shd == 0).sum()} found the exact graph. The median leakage is
+    {runs.leakage.median():.3f}, and the largest is {leakiest.leakage:.3f}, for
+    `{leakiest.problem}` with seed {leakiest.seed}.
 """)
 
 # %% [markdown]
 # A run that leaks does not refute the theorem, which speaks of a model that fits exactly. It shows
-# that training stopped short of that model, or that an assumption fails for its graph. And
-# since $C$ comes from a regression, learned latents that nearly repeat each other can give entries
-# far above 1. One such row then makes up most of a run's leakage.
+# that training stopped short of that model, or that an assumption fails for its graph.
 #
 # ## Beside the authors' figures
 #

@@ -582,7 +582,8 @@ verdict("At slope 2, four corrections do not halve the error", errors[2.0][4] > 
 # is measured in the posterior's own spread. That matters when there are more latents than the data
 # need. The decoder ignores a spare one, so the corrections have no fixed point along it, and a
 # plain distance would make the guess chase a target that moves with it. But along a spare latent
-# the posterior is wide, so this distance hardly counts it.
+# the posterior is wide, so this distance hardly counts it. (On an outlier it could overflow, so a
+# guess that is over a hundred standard deviations off gets the plain distance.)
 #
 # In the added term $m^t$ and $F^t$ are held fixed (`detach` in the code), so its gradient reaches
 # the encoder and nothing else. It is the `correction` field of `Elbo`. **It is in the loss and not

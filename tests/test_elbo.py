@@ -7,6 +7,7 @@ from torch.distributions import MultivariateNormal, Normal, kl_divergence
 from torch.testing import assert_close
 
 from mechsparse.model import MLP, Architecture, Gaussian, Posterior, SequenceVAE, log_density
+from mechsparse.model.posterior import pull
 
 D_X, D_Z = 4, 3
 SHAPES = {"time": (2, 0), "actions": (1, 2), "both": (2, 2), "long": (5, 1)}  # frames, d_a
@@ -159,6 +160,14 @@ def test_the_correction_is_the_mahalanobis_distance_from_guess_to_mean():
     law = torch.distributions.MultivariateNormal(q.mean, q.factor.mT @ q.factor)
     distance = 2 * (law.log_prob(q.mean) - law.log_prob(guess))
     assert_close(model.elbo(x, a).correction, distance.view(6, -1).sum(1), rtol=1e-3, atol=1e-3)
+
+
+def test_a_nearly_singular_spread_does_not_overflow_the_correction():
+    wild = torch.eye(D_Z) + 1e30 * torch.ones(D_Z, D_Z).tril(-1)
+    q = Gaussian(torch.zeros(2, D_Z), torch.stack([0.5 * torch.eye(D_Z), wild]), torch.zeros(2))
+    guess = torch.ones(2, D_Z, requires_grad=True)
+    pull(q, guess).sum().backward()
+    assert_close(guess.grad, torch.tensor([[8.0], [2.0]]).expand(2, D_Z))
 
 
 def test_the_correction_moves_only_the_encoder_and_the_bound_moves_everything():

@@ -6,8 +6,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mechsparse.model.gaussian import Gaussian
+from mechsparse.model.gaussian import Gaussian, squared_distance
 from mechsparse.model.networks import MLP, OwnEncoder
+
+FAR = 100.0  # standard deviations
 
 
 class Posterior(nn.Module):
@@ -58,3 +60,15 @@ class Posterior(nn.Module):
         unit_triangle = torch.addcmul(self.identity, raw, self.below)
         factor = unit_triangle * log_scale.exp()[:, None, :]
         return Gaussian(self.correct(guess, decoder), factor, log_scale.sum(-1)), guess
+
+
+def pull(q: Gaussian, guess: Float[Tensor, "n d_z"]) -> Float[Tensor, " n"]:
+    """The squared distance from the guess to the mean of ``q``, in units of its spread.
+
+    On an outlier the spread can be nearly singular, and that distance can overflow. So a guess
+    that is `FAR` off is measured plainly. Only the guess gets a gradient.
+    """
+    mean, factor = q.mean.detach(), q.factor.detach()
+    near = squared_distance(guess.detach(), mean, factor) < FAR**2
+    plain = torch.eye(mean.shape[1], device=mean.device)
+    return squared_distance(guess, mean, factor.where(near[:, None, None], plain))

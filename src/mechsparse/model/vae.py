@@ -7,11 +7,11 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from mechsparse.model.architecture import Architecture
-from mechsparse.model.gaussian import Gaussian, log_density, squared_distance
+from mechsparse.model.gaussian import Gaussian, log_density
 from mechsparse.model.masks import EdgeMask
 from mechsparse.model.mechanisms import DenseTransition, Mechanisms
 from mechsparse.model.networks import MLP, OwnEncoder
-from mechsparse.model.posterior import Posterior
+from mechsparse.model.posterior import Posterior, pull
 
 
 class Elbo(NamedTuple):
@@ -146,12 +146,11 @@ class SequenceVAE(nn.Module):
         q_z = Gaussian(*(p.unflatten(0, shape) for p in q_u.transformed(self.basis)))
         kl = self.divergences(q_z, z, a)
 
-        correction = squared_distance(guess, q_u.mean.detach(), q_u.factor.detach())
         return Elbo(
             reconstruction.view(shape).sum(1),
             kl[:, : self.lags].sum(1),
             kl[:, self.lags :].sum(1),
-            correction.view(len(x), -1).sum(1),
+            pull(q_u, guess).view(shape).sum(1),
         )
 
     def divergences(

@@ -383,8 +383,7 @@ say(
     "Against the reference, on average:\n\n"
     + "\n".join(
         f"- *{name}*: SHD {change.shd[arm]:+z.1f}, $R_\\text{{con}}$ {change.r_con[arm]:+z.3f}, "
-        f"held-out ELBO {change.elbo[arm]:+z.1f} nats, "
-        f"in {parts.cpu_seconds[arm] / parts.cpu_seconds['default']:.1f} times the CPU time."
+        f"held-out ELBO {change.elbo[arm]:+z.1f} nats."
         for arm, name in list(PARTS.items())[1:]
     )
 )

@@ -26,7 +26,7 @@ SEARCH_STEPS = 800
 #: The methods that apply to each of the poster's problems, with the best R_con of the search.
 CHOSEN = {
     "temporal": {"fastica": "logcosh", "tcvae": 2, "slowvae": 1, "pcl": 8},
-    "actions": {"fastica": "exp", "tcvae": 2, "ivae": 192},
+    "actions": {"fastica": "logcosh", "tcvae": 2, "ivae": 192},
 }
 
 #: The baseline whose assumptions each small problem meets.

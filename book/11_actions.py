@@ -263,7 +263,7 @@ source(level_effects)
 # %% [markdown]
 # Do not read much into `one_hot`. Its data are eleven tight clusters, and any encoder that keeps
 # their centres in general position is linear on them. With wider clusters that still do not touch,
-# the shape of each has to be learned on its own, and our defaults fail: Exercise 3 lets you see it.
+# the shape of each has to be learned on its own, which is harder: Exercise 3 lets you see it.
 #
 # ## Summary
 #
@@ -309,17 +309,18 @@ print(np.argwhere(two_more.consistency_mask() & ~np.eye(graph.d_z, dtype=bool)).
 # %% [markdown]
 # ### Exercise 3 (open)
 #
-# Fit `named_problem("one_hot", seed, noise=0.2)`, and then with more noise still. The theorem
-# covers all of these. Which score fails, and so which half of the proof has the learner not
-# reached? What would you change: the data, the networks or the training?
+# Fit `named_problem("one_hot", seed, noise=noise)` for noises of 0.05, 0.2 and 0.5. The theorem
+# covers all three. Which is hardest to learn, and in which half of the proof? What would you
+# change: the data, the networks or the training?
 #
 # <details><summary>Solution</summary>
 #
-# At a noise of 0.2, expect $R$ itself to fall short, so the failure comes before sparsity has any
-# say. The first half of the proof compares the densities of different interventions *at the same
-# point*. Gaussians overlap everywhere, but a finite sample of well separated clusters does not, and
-# the learner can bend each cluster separately at almost no cost in likelihood. Interventions that
-# are small beside the noise, or that come in several strengths, tie the clusters together. We have
-# no fix within the model.
+# Expect the right graph each time, and the lowest $R$ at the middle noise. $R_\text{con}$ keeps up
+# with $R$, so the loss comes before sparsity has any say. The first half of the proof compares the
+# densities of different interventions *at the same point*. Gaussians overlap everywhere, but a
+# finite sample of well separated clusters does not, and the learner can bend each cluster
+# separately at almost no cost in likelihood. Tight clusters leave little to bend, and wide ones
+# touch. Interventions that are small beside the noise, or that come in several strengths, tie the
+# clusters together.
 #
 # </details>

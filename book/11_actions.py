@@ -315,7 +315,7 @@ print(np.argwhere(two_more.consistency_mask() & ~np.eye(graph.d_z, dtype=bool)).
 #
 # <details><summary>Solution</summary>
 #
-# Expect the right graph each time, and the lowest $R$ at the middle noise. $R_\text{con}$ keeps up
+# The graph is usually right, and $R$ is often lowest at the middle noise. $R_\text{con}$ keeps up
 # with $R$, so the loss comes before sparsity has any say. The first half of the proof compares the
 # densities of different interventions *at the same point*. Gaussians overlap everywhere, but a
 # finite sample of well separated clusters does not, and the learner can bend each cluster

@@ -2,13 +2,14 @@ PYTHON ?= python3
 SEEDS ?= 1 2 3
 CHAPTERS ?=
 DATA ?=
+BASE ?= HEAD
 
 BIN := .venv/bin
 READY := .venv/.ready
 # The long chapters come last in the book, and should start first.
 NOTEBOOKS = $(shell ls -r book/[0-9][0-9]_*.ipynb)
 
-.PHONY: book html test lint seeds results assignments gpu venv clean
+.PHONY: book html test lint same seeds results assignments gpu venv clean
 
 book: $(READY)  ## run the chapters, then build the site
 	$(BIN)/python tools/execute.py $(CHAPTERS)
@@ -27,6 +28,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+same: $(READY)  ## check that short fits give exactly the numbers of the commit BASE
+	$(BIN)/python tools/same.py $(BASE)
 
 seeds: $(READY)  ## rerun the chapters under other seeds, and judge their verdicts
 	$(BIN)/python tools/execute.py $(CHAPTERS) --seeds $(SEEDS)

@@ -117,7 +117,7 @@ def test_reproduce_fits_records_and_resumes(toy, capsys):
     assert frame["arm"].nunique() == len(frame) == 3
     assert set(frame["seed"]) == {7} and set(frame["config.steps"]) == {20}
     assert frame["r"].between(0, 1).all() and set(frame["threads"]) == {1}
-    assert frame[["torch", "python", "system", "code_hash"]].notna().all(axis=None)
+    assert frame[["torch", "python", "system", "numerics", "data_digest"]].notna().all(axis=None)
     for run in frame.itertuples():
         assert sum(map(sum, json.loads(run.graph))) == run.edges
         assert len(json.loads(run.mixing)) == 10 and 0 < run.leakage < 1

@@ -15,12 +15,12 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from mechsparse.commands.chapters import chapters
-from mechsparse.studies.records import PACKAGE, imported_modules
+from mechsparse.studies.records import PACKAGE
 
 ROOT = Path(__file__).resolve().parents[1]
 MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 LAYERS = [
-    {"theory", "atomic"},
+    {"theory", "atomic", "provenance"},
     {"model", "data", "metrics"},
     {"training"},
     {"estimator", "inputs", "storage", "agreement", "files", "plots", "notebook"},
@@ -39,6 +39,19 @@ def layer(path):
     return ranks[0]
 
 
+def imported_modules(path):
+    """The files of the package that a module imports, at its top or in a function."""
+    names = set()
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    stems = [PACKAGE.parent.joinpath(*name.split(".")) for name in names]
+    files = {file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")}
+    return files & set(MODULES)
+
+
 def libraries(path):
     """The names of the top-level packages that a file imports."""
     names = set()
@@ -46,7 +59,7 @@ def libraries(path):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path.name} has a relative import, which the hash would miss"
+            assert node.level == 0, f"{path.name} has a relative import, which these tests miss"
             names.add(node.module)
     return {name.partition(".")[0] for name in names} - {*sys.stdlib_module_names, "mechsparse"}
 
@@ -61,7 +74,7 @@ def test_imports_go_downwards():
     upwards = [
         f"{path.relative_to(PACKAGE)} imports {other.relative_to(PACKAGE)}"
         for path in MODULES
-        for other in imported_modules(ast.parse(path.read_bytes())) - {PACKAGE / "__init__.py"}
+        for other in imported_modules(path)
         if layer(other) > layer(path)
     ]
     assert upwards == []
@@ -70,7 +83,7 @@ def test_imports_go_downwards():
 def test_no_two_parts_import_each_other():
     needs = {part(path): set() for path in MODULES}
     for path in MODULES:
-        needs[part(path)] |= set(map(part, imported_modules(ast.parse(path.read_bytes()))))
+        needs[part(path)] |= set(map(part, imported_modules(path)))
     order = TopologicalSorter({name: used - {name} for name, used in needs.items()}).static_order()
     assert list(order)[-1] == "commands"  # a cycle raises an error
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mechsparse.studies import records
+from mechsparse import provenance
+from mechsparse.studies import arms, records
 from mechsparse.studies import sweep as sweeps
 from mechsparse.studies.sweep import sweep
 
@@ -83,25 +83,27 @@ def test_a_rerun_does_only_what_is_new(job, store):
     second = sweep(stand_in, [job(), job(steps=2)], store, jobs=1)
     assert second.finished[job()] == first.finished[job()]
     assert len(attempts(job())) == len(attempts(job(steps=2))) == 1
-    assert first.finished[job()]["code_hash"] == records.code_hash()
+    assert first.finished[job()]["numerics"] == provenance.NUMERICS
+    assert first.finished[job()]["commit"] == provenance.commit()
 
 
-def test_other_code_reuses_no_run_and_workers_refuse_to_stand_in_for_it(job, store, monkeypatch):
+def test_other_numerics_reuse_no_run_and_workers_refuse_to_stand_in(job, store, monkeypatch):
     sweep(stand_in, [job()], store, jobs=1)
-    monkeypatch.setattr(
-        records, "code_hash", lambda module: "edited"
-    )  # here, but not in the worker
+    monkeypatch.setattr(provenance, "NUMERICS", provenance.NUMERICS + 1)  # not in the worker
     outcome = sweep(stand_in, [job()], store, jobs=1)
     assert not outcome.finished
     assert "copy of mechsparse differs" in outcome.failed[job()]
 
 
-def test_a_run_has_its_own_modules_hash_and_no_trace_of_its_data_folder(job, store):
-    other = job(data="/home/someone/private", module="mechsparse.studies.records")
-    rows = sweep(stand_in, [job(), other], store, jobs=1).finished
-    assert rows[other]["code_hash"] == records.code_hash(module=other.module)
-    assert rows[other]["code_hash"] != rows[job()]["code_hash"]
-    assert ["private" in path.read_text() for path in store.iterdir()] == [False, False]
+def test_an_edited_arm_reuses_none_of_its_own_runs_and_all_of_the_others(job, monkeypatch):
+    tight, loose = (sweeps.key(job(arm)) for arm in ("tight", "loose"))
+    monkeypatch.setitem(arms.ARMS, "tight", arms.Arm(budget=0.5))
+    assert sweeps.key(job("tight")) != tight and sweeps.key(job("loose")) == loose
+
+
+def test_a_run_has_no_trace_of_its_data_folder(job, store):
+    sweep(stand_in, [job(data="/home/someone/private")], store, jobs=1)
+    assert ["private" in path.read_text() for path in store.iterdir()] == [False]
 
 
 def test_failed_runs_and_dead_workers_end_nothing_else(job, store):
@@ -184,59 +186,17 @@ def test_a_scheduler_that_does_not_answer_is_named(job, store, monkeypatch):
             sweep(stand_in, [job()], store, scheduler=address)
 
 
-@pytest.fixture(scope="module")
-def unedited():
-    return records.code_hash()
-
-
-@pytest.mark.parametrize(
-    ("file", "addition", "changes"),
-    [
-        *[
-            (file, "EDITED = 1", True)
-            for file in "studies/trial.py studies/arms.py metrics.py theory/graph.py".split()
-        ],
-        *[(f"{part}/*.py", "EDITED = 1", True) for part in "data model training estimator".split()],
-        ("**/*.py", '# A comment.\n"""A docstring."""', False),
-        ("plots/*.py", "EDITED = 1", False),
-        ("commands/*.py", "EDITED = 1", False),
-        ("report/*.py", "EDITED = 1", False),
-        ("studies/baselines/*.py", "EDITED = 1", False),
-        ("**/pixels.py", "EDITED = 1", False),
-        ("studies/sweep.py", "EDITED = 1", False),
-        ("studies/catalogue.py", "EDITED = 1", False),
-        ("studies/light_tunnel.py", "EDITED = 1", False),
-        ("studies/trial.py", "STUDIES = {}", False),
-        ("studies/trial.py", "if TYPE_CHECKING:\n    from mechsparse import plots", False),
-        ("studies/trial.py", "def draw():\n    from mechsparse import plots", True),
-    ],
-)
-def test_code_hash_follows_the_training_code_alone(tmp_path, unedited, file, addition, changes):
-    package = tmp_path / "mechsparse"
-    shutil.copytree(records.PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
-    paths = [path for path in package.glob(file) if path.name != "__init__.py"]
-    assert paths
-    for path in paths:
-        path.write_bytes(path.read_bytes() + f"\n{addition}\n".encode())
-    assert (records.code_hash(package) != unedited) == changes
-
-
-def test_a_module_that_cannot_be_hashed_is_refused():
-    with pytest.raises(ValueError, match="no module 'elsewhere'"):
-        records.code_hash(module="elsewhere")
-
-
 def test_records_are_written_read_back_and_summarised(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "BOOK", tmp_path)
     (tmp_path / "results").mkdir()
     rows = [
         {"problem": "time", "arm": arm, "shd": shd, "r": r, "config": {"lr": 0.5}}
-        | {"code_hash": "0012e3"}
+        | {"commit": "0012e3"}
         for arm, shd, r in [("sparse", 0, 0.9), ("sparse", 2, 1.0), ("dense", None, 0.5)]
     ]
     records.write(rows, tmp_path / "results" / "toy.csv")
     frame = records.recorded("toy")
-    assert list(frame["config.lr"]) == [0.5] * 3 and frame["code_hash"][0] == "0012e3"
+    assert list(frame["config.lr"]) == [0.5] * 3 and frame["commit"][0] == "0012e3"
     assert records.summarise(frame).reset_index().to_numpy().tolist() == [
         ["time", "sparse", 2, "1.0 ± 1.4", "0.950 ± 0.071"],
         ["time", "dense", 1, "-", "0.500"],

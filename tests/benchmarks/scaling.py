@@ -65,7 +65,6 @@ def measure(case, steps):
         "peak_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),
         **{name: getattr(scores, name) for name in ("shd", "r_con", "r")},
         **records.environment(),
-        "code_hash": records.code_hash(),
     }
 
 

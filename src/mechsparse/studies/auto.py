@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from mechsparse.provenance import digest
 from mechsparse.studies.study import Study, Trial, timed
 
 FITS, TRAINING_SIZE, HELD_OUT_SIZE = 3, 20_000, 5000
@@ -17,7 +18,7 @@ class Setting(NamedTuple):
     basis_search: bool = True
 
 
-SETTINGS = {
+ARMS = {
     "true_budget": Setting(),
     "tight": Setting(budget=0.6),
     "loose": Setting(budget=1.8),
@@ -38,7 +39,7 @@ STUDIES = {
     ),
     "agreement": Study(
         "agreement between three short fits, beside their true scores",
-        (*(("garden", arm) for arm in SETTINGS), ("linear", "true_budget")),
+        (*(("garden", arm) for arm in ARMS), ("linear", "true_budget")),
         module="mechsparse.studies.auto",
     ),
 }
@@ -62,7 +63,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         ),
     }[trial.problem]
     train, test = problem.sample(TRAINING_SIZE, seed=0), problem.sample(HELD_OUT_SIZE, seed=1)
-    setting, truth = SETTINGS[trial.arm], problem.graph
+    setting, truth = ARMS[trial.arm], problem.graph
     budget = None if setting.budget is None else round(setting.budget * truth.n_edges)
     config = Config(
         steps=trial.steps or setting.steps,
@@ -95,5 +96,6 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "max_edges": budget,
         "true_edges": truth.n_edges,
         **times,
+        "data_digest": digest(train.x, train.actions),
         "config": asdict(config),
     }

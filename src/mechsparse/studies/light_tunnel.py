@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mechsparse.provenance import digest
 from mechsparse.studies.study import Study, Trial, timed
 
 if TYPE_CHECKING:
@@ -160,7 +161,8 @@ def run_trial(trial: Trial) -> dict[str, Any]:
 
     z_hat = model.transform(prepare.transform(test[SENSORS]))
     scores = factor_scores(test[FACTORS].to_numpy(), z_hat, None if arm.budget is None else graph)
-    return {**scores, **facts, **times, "credit": CREDIT, "config": config}
+    source = {"credit": CREDIT, "data_digest": digest(train.to_numpy(float))}
+    return {**scores, **facts, **times, **source, "config": config}
 
 
 def _fit_vae(x: "np.ndarray", a: "np.ndarray", arm: Arm, trial: Trial) -> Any:

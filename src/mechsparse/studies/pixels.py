@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from mechsparse.provenance import digest
 from mechsparse.studies.study import Study, Trial, timed
 
 if TYPE_CHECKING:
@@ -72,5 +73,6 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "edges": model.graph_.n_edges,
         "blur": blur,
         **times,
+        "data_digest": digest(train.x, train.actions),
         "config": asdict(model.config_),
     }

@@ -1,7 +1,5 @@
 """Recorded runs: one tidy CSV a study, with one row a run."""
 
-import ast
-import hashlib
 import platform
 import re
 import sys
@@ -10,8 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mechsparse import atomic
-from mechsparse.studies.study import SYNTHETIC
+from mechsparse import atomic, provenance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +29,7 @@ SCORES = {
 }
 
 #: Columns that are no scores, even where they hold numbers.
-SETTINGS = {"seed", "steps", "threads", "code_hash", "cpu_seconds"}
+SETTINGS = {"seed", "steps", "threads", "numerics", "cpu_seconds"}
 
 
 def recorded(name: str) -> "pd.DataFrame":
@@ -46,14 +43,16 @@ def recorded(name: str) -> "pd.DataFrame":
     Returns
     -------
     pandas.DataFrame
-        One row a run: its scores, configuration, versions, hardware and code hash.
+        One row a run: its scores, configuration, versions, hardware, commit and data digest.
     """
     import pandas as pd
 
     known = {path.stem: path for path in sorted((BOOK / "results").glob("*.csv"))}
     if name not in known:
         raise ValueError(f"no study {name!r} is recorded; there are: {', '.join(known) or 'none'}")
-    return pd.read_csv(known[name], dtype={"code_hash": str})
+    return pd.read_csv(
+        known[name], dtype=dict.fromkeys(["commit", "data_digest", "code_hash"], str)
+    )
 
 
 def summarise(frame: "pd.DataFrame", by: Sequence[str] = ("problem", "arm")) -> "pd.DataFrame":
@@ -115,57 +114,12 @@ def environment() -> dict[str, Any]:
     model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
     torch = sys.modules.get("torch")
     return {
+        "commit": provenance.commit(),
+        "numerics": provenance.NUMERICS,
         "python": platform.python_version(),
-        **{name: version(name) for name in ("mechsparse", "torch", "numpy")},
+        **{name: version(name) for name in ("mechsparse", "torch", "numpy", "scikit-learn")},
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": model[1] if model else platform.processor(),
         "threads": torch.get_num_threads() if torch else None,
         "gpu": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
     }
-
-
-def imported_modules(tree: ast.AST, package: Path = PACKAGE) -> set[Path]:
-    """Return the files of the package that a module imports, at its top or in a function."""
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    stems = [package.parent.joinpath(*name.split(".")) for name in names]
-    files = {file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")}
-    return {file for file in files if file.is_relative_to(package) and file.is_file()}
-
-
-def code_hash(package: Path = PACKAGE, *, module: str = SYNTHETIC) -> str:
-    """Hash the code of a study module and of all that it imports from the package.
-
-    That is everything on which its fits and their scores depend. Left out, so that editing them
-    invalidates no run, are comments, docstrings, layout, imports for type checkers, and the
-    module's list of ``STUDIES``.
-    """
-    code: dict[str, str] = {}
-    waiting = imported_modules(ast.parse(f"import {module}"), package)
-    if not waiting:
-        raise ValueError(f"the package has no module {module!r}, so its code cannot be hashed")
-    while waiting:
-        path = waiting.pop()
-        if (name := path.relative_to(package).as_posix()) not in code:
-            tree = _OnlyWhatRuns().visit(ast.parse(path.read_bytes()))
-            code[name] = ast.unparse(tree)
-            waiting |= imported_modules(tree, package)
-    return hashlib.sha256(repr(sorted(code.items())).encode()).hexdigest()[:12]
-
-
-class _OnlyWhatRuns(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        return None if isinstance(node.value, ast.Constant) else node
-
-    def visit_If(self, node: ast.If) -> ast.AST | None:
-        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
-
-    def visit_Assign(self, node: ast.Assign) -> ast.Assign | None:
-        return None if ast.unparse(node.targets[0]) == "STUDIES" else node
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AnnAssign | None:
-        return None if ast.unparse(node.target) == "STUDIES" else node

@@ -33,7 +33,7 @@ class Trial:
     module: str = SYNTHETIC
 
     def run(self) -> dict[str, Any]:
-        """Return the scores, ``seconds``, ``cpu_seconds`` and ``config`` of this run."""
+        """Return the scores, ``seconds``, ``cpu_seconds``, ``data_digest`` and ``config``."""
         return import_module(self.module).run_trial(self)
 
 

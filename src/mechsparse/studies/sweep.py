@@ -13,12 +13,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
-from functools import cache, partial
+from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from mechsparse import atomic
+from mechsparse import atomic, provenance
 from mechsparse.studies import records
 from mechsparse.studies.study import Trial
 
@@ -32,7 +33,6 @@ Row = dict[str, Any]
 Task = Callable[[Trial], Row]
 Completed = Generator[tuple[Trial, Future], None, None]
 
-_loaded_code_hash = cache(records.code_hash)  # a worker keeps the code that it first imported
 _one_at_a_time = threading.Lock()  # the threads of a Dask worker share torch's random state
 
 
@@ -61,27 +61,24 @@ def sweep(
     trials
         What to run. A trial that occurs twice runs once.
     store
-        The folder of finished runs: a JSON file each, named by the trial and the hash of its
-        module's code.
+        The folder of finished runs: a JSON file each, named by `key`.
     jobs
         How many local processes to use, with one thread each. By default, one a core.
     scheduler
         The address of a Dask scheduler, whose workers then do the work. They need the same
-        code as this machine, but not its files.
+        numerics as this machine, but not its files.
     report
         Receives a line of progress for each run.
     """
-    trials = list(trials)
-    hashes = {module: records.code_hash(module=module) for module in {t.module for t in trials}}
     store.mkdir(parents=True, exist_ok=True)
-    paths = {trial: store / f"{key(trial, hashes[trial.module])}.json" for trial in trials}
+    paths = {trial: store / f"{key(trial)}.json" for trial in trials}
     outcome = Outcome({t: json.loads(p.read_bytes()) for t, p in paths.items() if p.exists()})
     waiting = [trial for trial in paths if trial not in outcome.finished]
     report(f"{len(paths)} runs: {len(outcome.finished)} stored, {len(waiting)} to do")
     if not waiting:
         return outcome
 
-    task = partial(_run, function, hashes)
+    task = partial(_run, function, {trial: paths[trial].stem for trial in waiting})
     if scheduler is None:
         completed = _on_cores(task, waiting, jobs)
     else:
@@ -105,22 +102,22 @@ def sweep(
     return outcome
 
 
-def key(trial: Trial, code: str) -> str:
-    """Name a run by all that decides its result: the trial's fields and the code's hash."""
-    digest = hashlib.sha256(json.dumps([asdict(trial), code], sort_keys=True).encode())
+def key(trial: Trial) -> str:
+    """Name a run by its fields, its arm's entry in its module's ``ARMS``, and the numerics."""
+    arm = getattr(import_module(trial.module), "ARMS", {}).get(trial.arm)
+    digest = hashlib.sha256(repr([trial, arm, provenance.NUMERICS]).encode())
     return f"{trial.problem}-{trial.arm}-seed{trial.seed}-{digest.hexdigest()[:12]}"
 
 
-def _run(function: Task, hashes: dict[str, str], trial: Trial) -> Row:
+def _run(function: Task, keys: dict[Trial, str], trial: Trial) -> Row:
     """Run one trial in a worker, and return its row in plain JSON types."""
-    # Every hash is taken before the first run imports anything.
-    code = {module: _loaded_code_hash(module=module) for module in hashes}[trial.module]
-    if code != hashes[trial.module]:
+    if key(trial) != keys[trial]:
         raise RuntimeError("the worker's copy of mechsparse differs from the command's")
+    provenance.commit()  # remembered from now on, whatever is committed during the run
     with _one_at_a_time:
         result = function(trial)
     fields = {name: v for name, v in asdict(trial).items() if name not in ("data", "module")}
-    row = fields | result | records.environment() | {"code_hash": code}
+    row = fields | result | records.environment()
     return json.loads(json.dumps(row, default=lambda scalar: scalar.item()))
 
 

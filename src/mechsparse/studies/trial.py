@@ -5,6 +5,7 @@ from dataclasses import asdict
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from mechsparse.provenance import digest
 from mechsparse.studies.arms import ARMS, TRAINING_SIZE
 from mechsparse.studies.study import Study, Trial, timed
 
@@ -105,6 +106,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "edges": model.graph_.n_edges,
         "true_edges": truth.n_edges,
         **times,
+        "data_digest": digest(train.x, train.actions),
         "mixing": json.dumps(scores.mixing.round(2).tolist(), separators=(",", ":")),
         "graph": json.dumps(learned.adjacency.tolist(), separators=(",", ":")),
         "config": asdict(model.config_),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
+from mechsparse.provenance import digest
 from mechsparse.studies.arms import TRAINING_SIZE
 from mechsparse.studies.study import Study, Trial, timed
 from mechsparse.studies.trial import HELD_OUT_SIZE
@@ -126,5 +127,6 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "mcc_rank": mcc(rankdata(z, axis=0), rankdata(z_hat, axis=0)),
         "r_con_ica": evaluate(z, turn(z_hat), graph).r_con,
         **times,
+        "data_digest": digest(train.x, train.actions),
         "config": asdict(config),
     }

@@ -39,8 +39,13 @@ def log_density(
     x: Float[Tensor, "... d"], mean: Float[Tensor, "... d"], log_variance: Tensor
 ) -> Float[Tensor, "..."]:
     """The log-density at ``x`` of a Gaussian with independent coordinates."""
+    return log_densities(x, mean, log_variance).sum(-1)
+
+
+def log_densities(x: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
+    """The Gaussian log-density of each entry of ``x``."""
     terms = (x - mean).square() * torch.exp(-log_variance) + (log_variance + math.log(2 * math.pi))
-    return -0.5 * terms.sum(-1)
+    return -0.5 * terms
 
 
 def squared_distance(

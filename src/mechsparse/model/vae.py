@@ -161,7 +161,7 @@ class SequenceVAE(nn.Module):
     ) -> Float[Tensor, "batch time"]:
         """The KL divergence from each frame's posterior to its prior, given the draws ``z``."""
         mean = self.predict(self.parents(z, a)).view(len(z), -1, self.d_z)
-        log_variance = self.log_z_variance.expand(mean.shape[1:])
-        first = self.lags  # the first frames lack a past: their prior is N(0, I)
-        mean, log_variance = (nn.functional.pad(p, (0, 0, first, 0)) for p in (mean, log_variance))
-        return q.kl(mean, log_variance)
+        zero = z.new_zeros(())  # the first frames lack a past: their prior is N(0, I)
+        first = Gaussian(*(part[:, : self.lags] for part in q)).kl(zero, zero)
+        later = Gaussian(*(part[:, self.lags :] for part in q)).kl(mean, self.log_z_variance)
+        return torch.cat([first, later], dim=1)

@@ -110,8 +110,13 @@ class Trainer:
             )
 
         model.zero_grad()
+        for weight in self.weights:
+            weight.grad = None
         loss.backward()
-        nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
+        live = [model.basis, model.log_x_variance, *model.decoder.parameters()]
+        live += [*model.posterior.parameters(), model.log_z_variance]
+        live += (model.dense or model.mechanisms).parameters()
+        nn.utils.clip_grad_norm_(live, MAX_GRADIENT_NORM, foreach=True)
         self.optimisers.step(rate)
         if model.mask.random:
             self.mask_optimiser.step(1.0)

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from mechsparse import atomic
 
-FORMAT = 2
+FORMAT = 3
 ARRAYS, FACTS = "model.safetensors", "model.json"
 
 Arrays = dict[str, np.ndarray]
@@ -25,8 +25,9 @@ def write(folder: Path, arrays: Arrays, facts: Facts, overwrite: bool) -> None:
         if any(folder.iterdir()) and not overwrite:
             raise FileExistsError(f"{folder} holds a model; pass overwrite=True to replace it")
     data = safetensors.numpy.save({name: value.copy(order="C") for name, value in arrays.items()})
-    facts = {"format": FORMAT, "sha256": hashlib.sha256(data).hexdigest(), **facts}
-    text = json.dumps(facts, indent=1, default=lambda scalar: scalar.item())
+    facts = json.loads(json.dumps({"format": FORMAT, **facts}, default=lambda n: n.item()))
+    sums = {"sha256": hashlib.sha256(data).hexdigest()}
+    text = json.dumps(facts | sums | {"facts_sha256": _checksum(facts | sums)}, indent=1)
     with atomic.folder(folder) as new:
         (new / ARRAYS).write_bytes(data)
         (new / FACTS).write_bytes(f"{text}\n".encode())
@@ -46,11 +47,24 @@ def read(folder: Path) -> tuple[Arrays, Facts]:
             f"{folder} has format {facts['format']}, and this version reads up to {FORMAT}; "
             "upgrade mechsparse"
         )
+    stated = facts.pop("facts_sha256", None)  # formats 1 and 2 have none
+    if (stated or facts["format"] > 2) and stated != _checksum(facts):
+        raise ValueError(f"{folder / FACTS} is damaged, or was edited after it was saved")
     data = (folder / ARRAYS).read_bytes()
     if hashlib.sha256(data).hexdigest() != facts.get("sha256"):
         raise ValueError(f"{folder / ARRAYS} is truncated or damaged, or belongs to another model")
     arrays = safetensors.numpy.load(data)
-    return _from_format_1(arrays, facts) if facts["format"] == 1 else (arrays, facts)
+    try:
+        for upgrade in (_from_format_1, _from_format_2)[facts["format"] - 1 :]:
+            arrays, facts = upgrade(arrays, facts)
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{folder / FACTS} is damaged") from error
+    return arrays, facts
+
+
+def _checksum(facts: Facts) -> str:
+    """It covers the values, so that other line ends or indents do no harm."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def _from_format_1(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
@@ -66,3 +80,16 @@ def _from_format_1(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
         "n_transitions": None,
         "overfitting": None,
     }
+
+
+def _from_format_2(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
+    """In format 2, the weights of the emission and of the transition were the model's own."""
+    for old, new in {
+        "model.decoder.": "model.emission.decoder.",
+        "model.log_x_variance": "model.emission.log_variance",
+        "model.mechanisms.": "model.transition.mechanisms.",
+        "model.mask.": "model.transition.mask.",
+        "model.log_z_variance": "model.transition.log_variance",
+    }.items():
+        arrays = {new + k[len(old) :] if k.startswith(old) else k: v for k, v in arrays.items()}
+    return arrays, facts | {"lags": facts["lags"] * facts["temporal"]}

@@ -16,7 +16,7 @@ from side_by_side import authors_seconds
 
 from mechsparse import MechanismSparsity, load
 from mechsparse.data import named_problem
-from mechsparse.training.runtime import pick_device
+from mechsparse.runtime import pick_device
 
 
 def command(*arguments):

@@ -88,7 +88,7 @@ def require_device(name: str) -> None:
     """Refuse a device that this machine does not have."""
     if name in ("cpu", "auto"):  # always there, so do not wait for torch
         return
-    from mechsparse.training.runtime import pick_device
+    from mechsparse.runtime import pick_device
 
     try:
         pick_device(name)

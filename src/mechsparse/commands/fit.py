@@ -121,7 +121,7 @@ def _read(args: argparse.Namespace) -> Data:
 
 
 def _fit(data: Data, args: argparse.Namespace) -> "MechanismSparsity":
-    from mechsparse.estimator import MechanismSparsity, checkpoint
+    from mechsparse.estimator import MechanismSparsity
 
     folder = Path(f"{args.out.resolve()}.checkpoint")
     model = MechanismSparsity(
@@ -134,7 +134,7 @@ def _fit(data: Data, args: argparse.Namespace) -> "MechanismSparsity":
         random_state=args.seed,
         progress=sys.stderr.isatty(),
     )
-    if (folder / checkpoint.FILE).exists():
+    if (folder / "checkpoint.pt").exists():
         print(f"Resuming an interrupted fit from {folder}", file=sys.stderr, flush=True)
     try:
         with warnings.catch_warnings(record=True) as caught:
@@ -144,7 +144,7 @@ def _fit(data: Data, args: argparse.Namespace) -> "MechanismSparsity":
     except ValueError as error:  # speak of the command's options, not the estimator's
         raise ValueError(re.sub(r"^\w+", lambda w: OPTIONS.get(w[0], w[0]), str(error))) from None
     except KeyboardInterrupt:
-        if (folder / checkpoint.FILE).exists():
+        if (folder / "checkpoint.pt").exists():
             print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
         raise
     data.notes.extend(str(warning.message) for warning in caught)
@@ -164,14 +164,14 @@ def _save(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> P
     with atomic.folder(out) as new:
         model.save(new)
         (new / LATENTS).write_bytes(latents)
-        graph = files.graph_csv(model.graph_, model.action_names_, model.model_.temporal)
+        graph = files.graph_csv(model.graph_, model.action_names_, model.model_.parents.lags > 0)
         (new / GRAPH).write_bytes(graph)
     return out
 
 
 def _summarise(model: "MechanismSparsity", data: Data) -> None:
     graph, budget = model.graph_, model.max_edges_
-    unit = "transitions" if model.model_.temporal else "independent rows"
+    unit = "transitions" if model.model_.parents.lags else "independent rows"
     how = "chosen from held-out data" if model.max_edges == "auto" else "as given"
     print(
         f"Fitted {graph.d_z} latents to {model.n_transitions_:,} {unit} "

@@ -1,125 +1,120 @@
-"""A trained model at work: in the user's units, a chunk at a time, with repeatable draws."""
+"""A fitted model at work: in the user's units, a chunk at a time, with repeatable draws."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from mechsparse.inputs import Frames, Scaler
+from mechsparse.inputs import Frames
 from mechsparse.inputs.frames import flat
-from mechsparse.model import SequenceVAE
-from mechsparse.training.runtime import seeded
+from mechsparse.runtime import seeded
+
+if TYPE_CHECKING:
+    from mechsparse.estimator.interface import MechanismSparsity
 
 CHUNK_FRAMES = 4096  # on the device at a time
 MOST_TRANSITIONS = 4096  # that `transitions` returns
 
 
-@dataclass(frozen=True)
-class Inference:
-    """The networks, with the scalers of their observations and actions."""
+def encode(fitted: "MechanismSparsity", x: Float[np.ndarray, "... d_x"]) -> np.ndarray:
+    """The posterior means."""
+    model, scaler = fitted.model_, fitted.x_scaler_
+    z = np.empty((*x.shape[:-1], model.d_z), np.float32)
+    with _running(fitted) as device:
+        return _by_rows(lambda rows: model.encode(scaler.apply(rows, device)).cpu().numpy(), x, z)
 
-    model: SequenceVAE
-    x: Scaler
-    a: Scaler
 
-    def encode(self, x: Float[np.ndarray, "... d_x"]) -> Float[np.ndarray, "... d_z"]:
-        """The posterior means."""
+def decode(fitted: "MechanismSparsity", z: Float[np.ndarray, "... d_z"]) -> np.ndarray:
+    """The mean observations."""
+    model, scaler = fitted.model_, fitted.x_scaler_
+    x = np.empty((*z.shape[:-1], len(scaler.mean)))
+    with _running(fitted) as device:
+        return _by_rows(lambda rows: scaler.undo(model.decode(_tensor(rows, device))), z, x)
 
-        def encode(rows: np.ndarray, device: torch.device) -> np.ndarray:
-            return self.model.encode(self.x.apply(rows, device)).cpu().numpy()
 
-        return self._by_rows(encode, x, np.empty((*x.shape[:-1], self.model.d_z), np.float32))
+def rollout(
+    fitted: "MechanismSparsity",
+    start: Float[np.ndarray, "n lags d_z"],
+    a: Float[np.ndarray, "n time-1 d_a"],
+) -> Float[np.ndarray, "n time d_z"]:
+    """Go on from the first frames, feeding each mean back in."""
+    model, (n, lags, d_z) = fitted.model_, start.shape
+    with _running(fitted) as device:
+        z = torch.zeros(n, a.shape[1] + 1, d_z, device=device)
+        z[:, :lags], moves = _tensor(start, device), fitted.a_scaler_.apply(a, device)
+        for t in range(lags, z.shape[1]):
+            parents = model.parents(z[:, t - lags : t + 1], moves[:, t - lags : t])
+            z[:, t] = model.transition(parents)
+    if not z.isfinite().all():
+        step = int(z.isfinite().all(2).all(0).int().argmin())
+        raise FloatingPointError(f"the rollout grows without bound, and overflows at {step=}")
+    return z.cpu().numpy()
 
-    def decode(self, z: Float[np.ndarray, "... d_z"]) -> Float[np.ndarray, "... d_x"]:
-        """The mean observations."""
 
-        def decode(rows: np.ndarray, device: torch.device) -> np.ndarray:
-            return self.x.undo(self.model.decode(_tensor(rows, device)))
+def transitions(fitted: "MechanismSparsity", frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+    """The parents and children of a sample of the transitions, at the posterior means."""
+    parents = fitted.model_.parents
+    starts = np.flatnonzero(frames.followed(by=parents.lags))
+    if len(starts) > MOST_TRANSITIONS:
+        starts = np.sort(np.random.default_rng(0).choice(starts, MOST_TRANSITIONS, False))
+    x, a = frames.windows(starts, parents.lags + 1)
+    z, cpu = encode(fitted, x), torch.device("cpu")
+    return parents(_tensor(z, cpu), fitted.a_scaler_.apply(a, cpu)).numpy(), z[:, -1]
 
-        return self._by_rows(decode, z, np.empty((*z.shape[:-1], len(self.x.mean))))
 
-    def rollout(
-        self, start: Float[np.ndarray, "n lags d_z"], a: Float[np.ndarray, "n time-1 d_a"]
-    ) -> Float[np.ndarray, "n time d_z"]:
-        """Go on from the first frames, feeding each mean back in."""
-        n, lags, d_z = start.shape
-        with self._running() as device:
-            z, moves = torch.zeros(n, a.shape[1] + 1, d_z, device=device), self.a.apply(a, device)
-            z[:, :lags] = _tensor(start, device)
-            for t in range(lags, z.shape[1]):
-                parents = self.model.parents(z[:, t - lags : t + 1], moves[:, t - lags : t])
-                z[:, t] = self.model.predict(parents)
-        if not z.isfinite().all():
-            step = int(z.isfinite().all(2).all(0).int().argmin())
-            raise FloatingPointError(f"the rollout grows without bound, and overflows at {step=}")
-        return z.cpu().numpy()
+def elbo(fitted: "MechanismSparsity", frames: Frames) -> float:
+    """The mean ELBO of the runs that hold a transition, for ``x`` in its own units.
 
-    def transitions(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        """The parents and children of a sample of the transitions, at the posterior means."""
-        model = self.model
-        starts = np.flatnonzero(frames.followed(by=model.lags))
-        if len(starts) > MOST_TRANSITIONS:
-            starts = np.sort(np.random.default_rng(0).choice(starts, MOST_TRANSITIONS, False))
-        x, a = frames.windows(starts, model.lags + 1)
-        z = self.encode(x)
-        with self._running() as device:
-            parents = model.parents(_tensor(z, device), self.a.apply(a, device))
-        return parents.cpu().numpy(), z[:, -1]
+    The bound is a sum over frames. So a run too long for one chunk is cut into pieces that
+    overlap by one transition, and the bound of each overlap, counted twice, is taken off.
+    """
+    model, x_scaler, a_scaler = fitted.model_, fitted.x_scaler_, fitted.a_scaler_
 
-    def elbo(self, frames: Frames) -> float:
-        """The mean ELBO of the runs that hold a transition, for ``x`` in its own units.
-
-        The bound is a sum over frames. So a run too long for one chunk is cut into pieces that
-        overlap by one transition, and the bound of each overlap, counted twice, is taken off.
-        """
-        overlap, usable = self.model.lags + 1, frames.lengths > self.model.lags
-        starts, lengths = frames.firsts[usable], frames.lengths[usable]
-        n_runs = len(starts)
-        total = -lengths.sum() * np.log(self.x.scale[self.x.kept]).sum()
-        with self._running():
-            while len(starts):
-                pieces = lengths.clip(max=CHUNK_FRAMES)
-                for length in np.unique(pieces):
-                    total += self._summed_elbo(frames, starts[pieces == length], length)
-                more, advance = lengths > CHUNK_FRAMES, CHUNK_FRAMES - overlap
-                starts, lengths = starts[more] + advance, lengths[more] - advance
-                total -= self._summed_elbo(frames, starts, overlap)
-        if not np.isfinite(total):
-            raise ValueError("the ELBO overflows: some values are far outside the fitted range")
-        return float(total / n_runs)
-
-    def _summed_elbo(self, frames: Frames, starts: Int[np.ndarray, " n"], length: int) -> float:
-        total, size, device = 0.0, CHUNK_FRAMES // length, self.model.basis.device
+    def summed(starts: Int[np.ndarray, " n"], length: int) -> float:
+        total, size = 0.0, CHUNK_FRAMES // length
         for at in range(0, len(starts), size):
             x, a = frames.windows(starts[at : at + size], length)
-            elbo = self.model.elbo(self.x.apply(x, device), self.a.apply(a, device))
-            total += elbo.total.sum().item()
+            elbos = model.elbo(x_scaler.apply(x, device), a_scaler.apply(a, device)).total
+            total += elbos.sum().item()
         return total
 
-    def _by_rows(
-        self,
-        function: Callable[[np.ndarray, torch.device], np.ndarray],
-        values: np.ndarray,
-        out: np.ndarray,
-    ) -> np.ndarray:
-        rows, results = flat(values), flat(out)
-        with self._running() as device:
-            for at in range(0, len(rows), CHUNK_FRAMES):
-                results[at : at + CHUNK_FRAMES] = function(rows[at : at + CHUNK_FRAMES], device)
-        if not (finite := np.isfinite(results).all(1)).all():
-            largest = max(rows[finite.argmin()], key=abs)
-            raise ValueError(f"a row that holds {largest:g} is too far outside the fitted range")
-        return out
+    overlap, usable = model.parents.lags + 1, frames.lengths > model.parents.lags
+    starts, lengths = frames.firsts[usable], frames.lengths[usable]
+    total = -lengths.sum() * np.log(x_scaler.scale[x_scaler.kept]).sum()
+    with _running(fitted) as device:
+        while len(starts):
+            pieces = lengths.clip(max=CHUNK_FRAMES)
+            for length in np.unique(pieces):
+                total += summed(starts[pieces == length], length)
+            more, advance = lengths > CHUNK_FRAMES, CHUNK_FRAMES - overlap
+            starts, lengths = starts[more] + advance, lengths[more] - advance
+            total -= summed(starts, overlap)
+    if not np.isfinite(total):
+        raise ValueError("the ELBO overflows: some values are far outside the fitted range")
+    return float(total / usable.sum())
 
-    @contextmanager
-    def _running(self) -> Iterator[torch.device]:
-        device = self.model.basis.device
-        with torch.no_grad(), seeded(0, device):
-            yield device
+
+def _by_rows(
+    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    rows, results = flat(values), flat(out)
+    for at in range(0, len(rows), CHUNK_FRAMES):
+        results[at : at + CHUNK_FRAMES] = function(rows[at : at + CHUNK_FRAMES])
+    if not (finite := np.isfinite(results).all(1)).all():
+        largest = max(rows[finite.argmin()], key=abs)
+        raise ValueError(f"a row that holds {largest:g} is too far outside the fitted range")
+    return out
+
+
+@contextmanager
+def _running(fitted: "MechanismSparsity") -> Iterator[torch.device]:
+    device = fitted.model_.basis.device
+    with torch.no_grad(), seeded(0, device):
+        yield device
 
 
 def _tensor(values: np.ndarray, device: torch.device) -> Tensor:

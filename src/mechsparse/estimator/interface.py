@@ -1,30 +1,29 @@
 """``MechanismSparsity``: observations in, latents and a graph out."""
 
-import math
 import warnings
-from dataclasses import asdict, replace
-from numbers import Integral
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from mechsparse import storage
-from mechsparse.estimator.fitted import Fitted
-from mechsparse.estimator.fitting import Settings
-from mechsparse.estimator.inference import Inference
+from mechsparse.estimator import fitting, inference, modules, saving
+from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import OVERFITTING_LIMIT
-from mechsparse.inputs import Frames, Layout, as_numbers
+from mechsparse.inputs import Frames, Layout, Scaler, as_numbers
 from mechsparse.inputs.checks import MOST_COLUMNS, MOST_PIXELS, check_width
 from mechsparse.inputs.frames import is_episodes
 from mechsparse.inputs.plans import as_plan
+from mechsparse.model import Emission, SequenceVAE
+from mechsparse.runtime import pick_device
 from mechsparse.theory import Graph
 from mechsparse.training import PRESETS, Config
-from mechsparse.training.runtime import pick_device
 
 
 class MechanismSparsity(BaseEstimator):
@@ -42,6 +41,12 @@ class MechanismSparsity(BaseEstimator):
     encoder, decoder
         Torch modules from ``(n, d_x)`` to ``(n, n_latents)`` and back, in place of the MLPs.
         Copies of them are trained. They see every column, centred, and all on one scale.
+    transition
+        A torch module in place of the mechanisms; see `mechsparse.model.Transition`. It reads the
+        latents and the standardised actions that vary. A copy of it is trained.
+    likelihood
+        ``"gaussian"``, or an `Emission` in place of the decoder and its noise. Like a decoder, it
+        is copied, and sees every column centred and on one scale.
     checkpoint
         A folder in which progress is stored now and then. The same call resumes from it, and
         ends where an unbroken fit would. It is removed when the fit ends.
@@ -89,6 +94,19 @@ class MechanismSparsity(BaseEstimator):
         The configuration that was used.
     """
 
+    model_: SequenceVAE
+    config_: Config
+    layout_: Layout
+    x_scaler_: Scaler
+    a_scaler_: Scaler
+    history_: pd.DataFrame
+    edge_history_: np.ndarray
+    budget_path_: pd.DataFrame
+    max_edges_: int | None
+    n_transitions_: int | None
+    overfitting_: float
+    own_modules_: list[str]
+
     def __init__(
         self,
         n_latents: int,
@@ -97,7 +115,9 @@ class MechanismSparsity(BaseEstimator):
         lags: int = 1,
         encoder: nn.Module | None = None,
         decoder: nn.Module | None = None,
-        checkpoint: str | Path | None = None,
+        transition: nn.Module | None = None,
+        likelihood: Literal["gaussian"] | Emission = "gaussian",
+        checkpoint: str | Path | Checkpoint | None = None,
         config: str | Config = "default",
         steps: int | None = None,
         device: str = "auto",
@@ -109,6 +129,8 @@ class MechanismSparsity(BaseEstimator):
         self.lags = lags
         self.encoder = encoder
         self.decoder = decoder
+        self.transition = transition
+        self.likelihood = likelihood
         self.checkpoint = checkpoint
         self.config = config
         self.steps = steps
@@ -150,14 +172,16 @@ class MechanismSparsity(BaseEstimator):
             categories need not be named. Each category gets its own column of ``g_a``.
         """
         _refuse_targets(y)
-        networks, device = _given(self.encoder, self.decoder), pick_device(self.device)
-        shape = self.n_latents, self.max_edges, self.lags
-        settings = Settings(*shape, networks, self._config(), device, self.random_state)
-        widest = MOST_PIXELS if len(networks) == 2 else MOST_COLUMNS
+        config, own = self._config(), modules.given(vars(self)).keys() - {"transition"}
+        widest = MOST_PIXELS if len(own) == 2 else MOST_COLUMNS
         layout, frames = Layout.discover(
             x, actions, widest, episode=episode, time=time, ignore=ignore, categorical=categorical
         )
-        self._keep(settings.fit(layout, frames, self.checkpoint, self.progress))
+        store = self.checkpoint
+        store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
+        self._keep(fitting.fit(self, config, frames, store) | {"layout_": layout})
+        if store and not store.keep:
+            store.remove()
         if self.overfitting_ > OVERFITTING_LIMIT:
             warnings.warn(
                 f"the model overfits: its ELBO is at least {self.overfitting_:.1f} nats a frame "
@@ -173,7 +197,8 @@ class MechanismSparsity(BaseEstimator):
         A DataFrame needs only the observed columns, which are matched by name; its rows keep
         their order. Episodes of unequal length give a list of arrays.
         """
-        z = self._inference().encode(self.fitted_.layout.observations(x))
+        check_is_fitted(self)
+        z = inference.encode(self, self.layout_.observations(x))
         if not is_episodes(x):
             return z
         lengths = [len(episode) for episode in x]
@@ -186,8 +211,8 @@ class MechanismSparsity(BaseEstimator):
 
     def decode(self, z: ArrayLike) -> np.ndarray:
         """Return the mean observations of latents ``(..., n_latents)``, in the user's units."""
-        inference = self._inference()
-        return inference.decode(check_width(as_numbers(z, "z"), inference.model.d_z, "latents"))
+        check_is_fitted(self)
+        return inference.decode(self, check_width(as_numbers(z, "z"), self.model_.d_z, "latents"))
 
     def rollout(self, z0: ArrayLike, actions: Any = None, steps: int | None = None) -> np.ndarray:
         """Roll latents forward, taking the mean at each step.
@@ -208,9 +233,9 @@ class MechanismSparsity(BaseEstimator):
         ndarray of shape (..., T, n_latents)
             ``z0``, followed by the new frames.
         """
-        inference = self._inference()
-        start, a, leading = as_plan(z0, actions, steps, self.model_, self.fitted_.layout)
-        z = inference.rollout(start, a)
+        check_is_fitted(self)
+        start, a, leading = as_plan(z0, actions, steps, self.model_.parents, self.layout_)
+        z = inference.rollout(self, start, a)
         return z.reshape(*leading, *z.shape[1:])
 
     def score(self, x: Any, y: None = None, *, actions: Any = None) -> float:
@@ -220,7 +245,7 @@ class MechanismSparsity(BaseEstimator):
         counts as a sequence. The Monte Carlo draws are seeded, so that it repeats.
         """
         _refuse_targets(y)
-        return self._inference().elbo(self._frames(x, actions))
+        return inference.elbo(self, self._frames(x, actions))
 
     def transitions(self, x: Any, actions: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the parents and the children of up to 4,096 transitions, as ``model_`` sees them.
@@ -228,7 +253,7 @@ class MechanismSparsity(BaseEstimator):
         For each lag, oldest first, the parents hold the latents, if there is time, and then the
         kept actions in standardised units. The children are the next latents.
         """
-        return self._inference().transitions(self._frames(x, actions))
+        return inference.transitions(self, self._frames(x, actions))
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the fitted model to a new folder, as safetensors and JSON; see `load`.
@@ -236,41 +261,25 @@ class MechanismSparsity(BaseEstimator):
         A saved model that is already there is replaced only with ``overwrite``.
         """
         check_is_fitted(self)
-        params = self.get_params(deep=False)
-        for name in ("encoder", "decoder", "checkpoint"):
-            del params[name]
-        if isinstance(self.config, Config):
-            params["config"] = asdict(self.config)
-        if not isinstance(self.random_state, Integral):
-            params["random_state"] = None
-        arrays, facts = self.fitted_.pack()
-        storage.write(Path(folder), arrays, {"params": params, **facts}, overwrite)
+        storage.write(Path(folder), *saving.pack(self), overwrite)
 
-    def _keep(self, fitted: Fitted) -> Self:
-        layout, inference = fitted.layout, fitted.inference
-        self.fitted_, self.model_, self.config_ = fitted, inference.model, fitted.config
-        self.graph_ = Graph.from_adjacency(fitted.edge_history[-1])
-        self.max_edges_, self.budget_path_ = fitted.max_edges, fitted.budget_path
-        self.history_, self.edge_history_ = fitted.history, fitted.edge_history
-        self.overfitting_ = math.nan if fitted.overfitting is None else fitted.overfitting
-        self.feature_names_, self.action_names_ = layout.features, layout.action_names
-        self.x_scaler_, self.a_scaler_ = inference.x, inference.a
-        self.kept_features_, self.kept_actions_ = inference.x.kept, inference.a.kept
-        self.key_names_, self.n_features_in_ = layout.keys, len(layout.features)
-        self.n_transitions_ = fitted.n_transitions
+    def _keep(self, attributes: dict[str, Any]) -> Self:
+        """Take a fit's attributes, all at once, and add those that follow from them."""
+        self.__dict__.update(attributes)
+        self.graph_ = Graph.from_adjacency(self.edge_history_[-1])
+        self.feature_names_, self.action_names_ = self.layout_.features, self.layout_.action_names
+        self.kept_features_, self.kept_actions_ = self.x_scaler_.kept, self.a_scaler_.kept
+        self.key_names_, self.n_features_in_ = self.layout_.keys, len(self.layout_.features)
         return self
 
-    def _inference(self) -> Inference:
-        check_is_fitted(self)
-        return self.fitted_.inference
-
     def _frames(self, x: Any, actions: Any) -> Frames:
-        frames, model = self.fitted_.layout.frames(x, actions), self.model_
-        if frames.temporal != model.temporal:
-            kind = "sequences" if model.temporal else "independent rows"
+        check_is_fitted(self)
+        frames, lags = self.layout_.frames(x, actions), self.model_.parents.lags
+        if frames.temporal != bool(lags):
+            kind = "sequences" if lags else "independent rows"
             raise ValueError(f"the model was fitted on {kind}, so x must be {kind} too")
-        if frames.n_transitions(model.lags) == 0:
-            raise ValueError(f"x has no transition, which takes {model.lags + 1} unbroken frames")
+        if frames.n_transitions(lags) == 0:
+            raise ValueError(f"x has no transition, which takes {lags + 1} unbroken frames")
         return frames
 
     def _config(self) -> Config:
@@ -288,32 +297,27 @@ def load(
     *,
     encoder: nn.Module | None = None,
     decoder: nn.Module | None = None,
+    transition: nn.Module | None = None,
+    likelihood: Emission | None = None,
 ) -> MechanismSparsity:
     """Open a model that `MechanismSparsity.save` wrote, on any device. No code is run from it.
 
-    If it was fitted with an ``encoder`` or a ``decoder``, pass modules built in the same way.
-    Copies of them receive the saved weights.
+    If it was fitted with modules of your own, pass ones that are built in the same way. Copies of
+    them receive the saved weights.
     """
-    arrays, facts = storage.read(Path(folder))
-    networks, place = _given(encoder, decoder), pick_device(device)
+    own = modules.given(locals())
+    (arrays, facts), place = storage.read(Path(folder)), pick_device(device)
     try:
-        if (needed := facts["networks"]) != list(networks):
-            wanted = " and ".join(f"{name}=" for name in needed) or "neither encoder= nor decoder="
+        if (needed := facts["networks"]) != list(own):
+            wanted = " and ".join(f"{name}=" for name in needed) or "no module"
             raise ValueError(
                 f"{folder} must be opened in Python, by load() with {wanted}, as fitted"
             )
-        params, fitted = facts["params"], Fitted.unpack(arrays, facts, networks, place)
-        if isinstance(params["config"], dict):
-            params["config"] = Config.from_dict(params["config"])
-        return MechanismSparsity(**params, **networks)._keep(fitted)
+        params, attributes = saving.unpack(arrays, facts, own, place)
+        return MechanismSparsity(**params)._keep(attributes)
     except (KeyError, TypeError, RuntimeError) as error:
-        cause = "does not match the given modules" if networks else "is damaged"
+        cause = "does not match the given modules" if own else "is damaged"
         raise ValueError(f"{Path(folder, storage.FACTS)} {cause}") from error
-
-
-def _given(encoder: nn.Module | None, decoder: nn.Module | None) -> dict[str, Any]:
-    networks = {"encoder": encoder, "decoder": decoder}
-    return {name: network for name, network in networks.items() if network is not None}
 
 
 def _refuse_targets(y: Any) -> None:

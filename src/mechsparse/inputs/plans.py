@@ -8,19 +8,21 @@ from jaxtyping import Float
 
 from mechsparse.inputs.checks import as_numbers, check_count, check_size, check_width
 from mechsparse.inputs.layout import Layout
-from mechsparse.model import SequenceVAE
+from mechsparse.model import Parents
 
 MOST_STEPS = 1_000_000
 
 
 def as_plan(
-    z0: Any, actions: Any, steps: Any, model: SequenceVAE, layout: Layout
+    z0: Any, actions: Any, steps: Any, parents: Parents, layout: Layout
 ) -> tuple[Float[np.ndarray, "n lags d_z"], Float[np.ndarray, "n moves d_a"], tuple[int, ...]]:
     """Return the first frames and the actions of each rollout, and their shared leading shape."""
-    start, lags = check_width(as_numbers(z0, "z0"), model.d_z, "latents"), max(model.lags, 1)
+    start, lags = check_width(as_numbers(z0, "z0"), parents.d_z, "latents"), parents.shape[0]
     start = start[..., None, :] if lags == 1 else start
-    if start.shape[-2:] != (lags, model.d_z):
-        raise ValueError(f"with {lags=}, z0 must be (..., {lags}, {model.d_z}); got {start.shape}")
+    if start.shape[-2:] != (lags, parents.d_z):
+        raise ValueError(
+            f"with {lags=}, z0 must be (..., {lags}, {parents.d_z}); got {start.shape}"
+        )
 
     if actions is None:
         if layout.actions:
@@ -42,7 +44,7 @@ def as_plan(
             f"and {a.shape[:-2]}"
         ) from None
     n = math.prod(leading)
-    check_size("values in the rollout", n * a.shape[-2] * (model.d_z + a.shape[-1]))
+    check_size("values in the rollout", n * a.shape[-2] * (parents.d_z + a.shape[-1]))
     start, a = (
         np.broadcast_to(v, leading + v.shape[-2:]).reshape(n, *v.shape[-2:]) for v in (start, a)
     )

@@ -1,23 +1,32 @@
-"""The networks, the posterior, the masks and the ELBO."""
+"""The model's four parts: first frame, transition, emission and posterior; and their ELBO."""
 
 from mechsparse.model.architecture import Architecture
+from mechsparse.model.autoencoder import Autoencoder
+from mechsparse.model.emission import Emission, GaussianEmission
 from mechsparse.model.gaussian import Gaussian, log_density
 from mechsparse.model.masks import EdgeMask, gumbel_sigmoid
 from mechsparse.model.mechanisms import DenseTransition, Mechanisms
 from mechsparse.model.networks import MLP
 from mechsparse.model.posterior import Posterior
+from mechsparse.model.priors import FirstFrame, Parents, Transition
 from mechsparse.model.vae import Elbo, SequenceVAE
 
 __all__ = [
     "MLP",
     "Architecture",
+    "Autoencoder",
     "DenseTransition",
     "EdgeMask",
     "Elbo",
+    "Emission",
+    "FirstFrame",
     "Gaussian",
+    "GaussianEmission",
     "Mechanisms",
+    "Parents",
     "Posterior",
     "SequenceVAE",
+    "Transition",
     "gumbel_sigmoid",
     "log_density",
 ]

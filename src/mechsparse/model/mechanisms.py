@@ -48,9 +48,8 @@ class Mechanisms(nn.Module):
         self.out.normal_(std=0.1 / width**0.5)
 
     def forward(
-        self, parents: Float[Tensor, "n lags*parents"], mask: Float[Tensor, "#n d_z parents"]
+        self, parents: Float[Tensor, "n parents"], mask: Float[Tensor, "#n d_z parents"]
     ) -> Float[Tensor, "n d_z"]:
-        mask = mask.tile(parents.shape[-1] // mask.shape[-1])  # the same at every lag
         h = masked = mask.transpose(0, 1) * parents  # (d_z, n, parents)
         for weight, bias in zip(self.weights, self.biases, strict=True):
             h = self.activation(torch.baddbmm(bias, h, weight))
@@ -66,3 +65,7 @@ class DenseTransition(MLP):
         weight, bias = self.hidden.parameters()
         nn.init.normal_(weight, std=FREQUENCY / n_parents**0.5)
         nn.init.uniform_(bias, -math.pi, math.pi)
+
+    def forward(self, x: Float[Tensor, "n parents"], mask: Tensor | None = None) -> Tensor:
+        """The means. It can take the place of `Mechanisms`, but ignores their mask."""
+        return super().forward(x)

@@ -50,7 +50,7 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
         ``"variability"``, ``"convergence"`` and ``"overfitting"``.
     """
     parents, children = model.transitions(x, actions)
-    frames = model.fitted_.layout.frames(x, actions)
+    frames = model.layout_.frames(x, actions)
     seen = Reconstruction.of(model, frames.x)
     return [
         _unused_latents(seen),

@@ -56,7 +56,7 @@ class Reconstruction:
         slopes = np.reshape(moves, (len(shifts), -1)) / 0.1  # for one standard deviation
         gram = slopes @ slopes.T / len(probes)
         effects = np.sort(np.linalg.eigvals(gram @ _correlation(z)).real)
-        noise = model.model_.log_x_variance.exp().mean().item()
+        noise = (2 * model.model_.emission.log_noise()).exp().item()
         return cls(errors, variance, effects, gram.diagonal(), noise)
 
     @property
@@ -99,14 +99,14 @@ def variability(
     only if it moves the latents by ``floor`` standard deviations. The lags' responses are pooled.
     """
     vae, graph = model.model_, model.graph_
-    past, lags, size = vae.d_z * vae.temporal, max(vae.lags, 1), spread(children)
+    past, lags, size = vae.parents.past, vae.parents.shape[0], spread(children)
     parents = parents.reshape(len(parents), lags, -1)
 
     @torch.no_grad()
     def mean(lag: int, z: np.ndarray, a: np.ndarray) -> np.ndarray:
         inputs = parents.copy()
         inputs[:, lag] = np.hstack([z[:, :past], a])
-        return vae.predict(torch.from_numpy(inputs).flatten(1).to(vae.basis)).cpu().numpy()
+        return vae.transition(torch.from_numpy(inputs).flatten(1).to(vae.basis)).cpu().numpy()
 
     by_latent, by_action = [], []
     for lag in range(lags):
@@ -133,7 +133,8 @@ def late_gain(model: MechanismSparsity, lengths: np.ndarray) -> float:
     It compares the medians of the last two quarters, which the dips of the masks barely move.
     """
     no_columns = torch.empty(int(lengths.sum()), 0)
-    window = Windows.of(no_columns, no_columns, lengths, model.model_.lags).length
+    lags, most = model.model_.parents.lags, model.config_.window
+    window = Windows.of(no_columns, no_columns, lengths, lags, most).length
     elbo, steps = model.history_["elbo"], model.config_.steps
     third, fourth = (elbo.loc[steps * k / 4 : steps * (k + 1) / 4].median() for k in (2, 3))
     return float((fourth - third) / (window * model.kept_features_.sum()) * 4000 / steps)

@@ -68,7 +68,7 @@ def write_report(
         budget=model.max_edges_,
         features=model.feature_names_,
         actions=model.action_names_,
-        lags=model.model_.lags,
+        lags=model.model_.parents.lags,
         steps=model.config_.steps,
         version=version("mechsparse"),
     )

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor, nn
 
 from mechsparse.model import MLP
-from mechsparse.training.runtime import seeded
+from mechsparse.runtime import seeded
 
 COMPONENTS = 64
 MOST_FRAMES = 4096  # from which the components and the start are computed

@@ -8,6 +8,31 @@ from mechsparse.model import Architecture
 
 
 @dataclass(frozen=True)
+class Search:
+    """The constants of our additions to the poster's method, which are in `mechsparse.search`."""
+
+    frames: int = 32_768  #: How many frames are looked at between two phases.
+    refit_steps: int = 400  #: How long the mechanisms train alone after a restart.
+    refit_rate: float = 0.02  #: Their peak learning rate meanwhile.
+    restarts: int = 16  #: The bases that the search improves side by side.
+    steps: int = 250  #: Its gradient steps.
+    rate: float = 0.07  #: Its first learning rate.
+    sketch: int = 32  #: The random sums that stand in for its samples.
+    first_floor: float = 0.1  #: The energy below which an edge counts as absent, at its start.
+    last_floor: float = 1e-3  #: The same at its end.
+    ceiling: float = 30.0  #: An energy this many times the floor counts as a whole edge.
+    independence: float = 30.0  #: The weight of independence, against the count of edges.
+    rival_floor: float | None = 1e-2  #: The last floor of a rival search by ranks; None for none.
+    idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise,
+    idle_share: float = 0.05  #: and below this share of the mean direction's.
+    level: float | None = 10.0  #: Strong effects are shrunk to this many times the noise, if set.
+    path_steps: int = 1000  #: The steps of refitting along the whole path of budgets.
+    price: float = 0.02  #: The nats by which an edge must improve a held-out transition.
+    tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
+    strict_share: float = 0.35  #: A strict choice asks for this share of a typical edge's worth.
+
+
+@dataclass(frozen=True)
 class Config:
     """How to build and train a model. Times are fractions of ``steps``.
 
@@ -45,6 +70,17 @@ class Config:
         If set, a fixed price for each expected edge, in nats a transition, takes the multiplier's
         place, as in the authors' earlier paper. ``max_edges`` still bounds the returned graph.
         A price removes edges slowly, so there is then no second descent.
+    masks
+        If False, none are drawn: the graph is cut to the budget as soon as they would be.
+    squeeze, slack
+        Without a search, the first of two descents ends at this fraction of the budget. Every
+        bound is ``slack`` edges higher, since no edge's probability is quite 0.
+    max_gradient_norm
+        Longer gradients of the networks are shortened to this.
+    window, held_out
+        The most transitions in a training window, and the share of windows that is held out.
+    search
+        See `Search`.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
@@ -65,14 +101,28 @@ class Config:
     dual_learning_rate: float = 0.01
     dual_restarts: bool = True
     penalty: float | None = None
+    masks: bool = True
+    squeeze: float = 0.75
+    slack: float = 0.5
+    max_gradient_norm: float = 300.0
+    window: int = 7
+    held_out: float = 0.1
+    search: Search = field(default_factory=Search)
+
+    def rate(self, step: int) -> float:
+        """The learning rate as a fraction of its peak: a ramp, a plateau and a linear decay."""
+        rising = (step + 1) / max(self.warmup_steps, 1)
+        falling = (self.steps - step) / max(self.decay * self.steps, 1)
+        return min(rising, 1.0, falling)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Config":
         """The inverse of `dataclasses.asdict`."""
-        return cls(**{**fields, "architecture": Architecture(**fields["architecture"])})
+        parts = {"architecture": Architecture, "search": Search}
+        return cls(**fields | {name: part(**fields.get(name, {})) for name, part in parts.items()})
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch_frames"):
+        for name in ("steps", "batch_frames", "window"):
             value = getattr(self, name)
             if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
                 raise ValueError(f"{name} must be a whole number, at least 1; got {value!r}")
@@ -83,6 +133,8 @@ class Config:
                 "the schedule needs 0 <= masks_from <= freeze_at <= 1; "
                 f"got {self.masks_from} and {self.freeze_at}"
             )
+        if not 0 < self.held_out < 1:
+            raise ValueError(f"held_out must lie between 0 and 1; got {self.held_out!r}")
         if self.basis_search and self.dense_until <= 0:
             raise ValueError("basis_search needs a dense transition to search: dense_until > 0")
 

@@ -1,12 +1,15 @@
-"""The bound on the number of edges: its schedule, its multiplier and its final cut."""
+"""The bound on the number of edges: its schedule and its multiplier."""
 
 import math
+from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mechsparse.model import Mechanisms
+from mechsparse.model import EdgeMask
+from mechsparse.training.config import Config
+from mechsparse.training.optimiser import Optimiser
 
 
 def scheduled_budget(progress: float, start: float, budget: float) -> float:
@@ -40,39 +43,35 @@ class Multiplier(nn.Module):
             self.value.mul_(excess > 0)
 
 
-@torch.no_grad()
-def edge_values(
-    mechanisms: Mechanisms,
-    parents: Float[Tensor, "n parents"],
-    children: Float[Tensor, "n d_z"],
-    graph: Float[Tensor, "d_z parents"],
-) -> Float[Tensor, "d_z parents"]:
-    """The nats that a transition loses when one edge is masked out; infinite for absent edges."""
+class Constraint:
+    """At most ``budget`` edges in a mask: the multiplier, and the optimiser of the logits."""
 
-    def entropy(mask: Tensor) -> Float[Tensor, " d_z"]:
-        return 0.5 * ((children - mechanisms(parents, mask[None])).var(0) + 1e-12).log()
+    def __init__(self, mask: EdgeMask, budget: int, config: Config) -> None:
+        self.mask, self.budget, self.config = mask, budget, config
+        self.optimiser = Optimiser([mask.logits], config.mask_learning_rate, "adam")
+        learned = config.penalty is None  # a penalty is a multiplier that never moves
+        self.multiplier = Multiplier(
+            config.dual_learning_rate * learned, config.dual_restarts and learned
+        ).to(mask.logits.device)
+        self.start = self.bound = math.nan  # expected edges: as a descent began, and their bound
 
-    values, whole = torch.full_like(graph, math.inf), entropy(graph)
-    place = graph.cumsum(1) * graph  # mechanisms are separate, so each can lose an edge at once
-    for k in range(1, int(place.max()) + 1):
-        values = torch.where(place == k, (entropy(graph * (place != k)) - whole)[:, None], values)
-    return values
+    def begin(self) -> None:
+        """Begin a descent of the bound, from the edges that the logits now expect."""
+        self.multiplier.value.fill_(self.config.penalty or 0)
+        self.start = self.mask.logits.sigmoid().sum().item()
 
+    def tighten(self, progress: float, share: float) -> None:
+        """Draw masks, under a bound that is this far on its way to a ``share`` of the budget."""
+        target = share * self.budget + self.config.slack
+        self.bound = scheduled_budget(progress, max(self.start, target), target)
+        self.mask.release()
 
-@torch.no_grad()
-def cut_to_budget(
-    mechanisms: Mechanisms,
-    parents: Float[Tensor, "n parents"],
-    children: Float[Tensor, "n d_z"],
-    graph: Float[Tensor, "d_z parents"],
-    budget: int,
-) -> Float[Tensor, "d_z parents"]:
-    """Drop the edges that the fit misses least, a few at a time, until the budget holds.
+    def state_dict(self) -> list[Any]:
+        """All that changes in a fit, but for the mask, which is the model's."""
+        return [self.budget, self.start, self.multiplier.value, self.optimiser.state_dict()]
 
-    A bound on the expected number of edges does not bound the graph of the likely edges.
-    """
-    graph = graph.clone()
-    while (excess := int(graph.sum()) - budget) > 0:
-        cheapest = edge_values(mechanisms, parents, children, graph).flatten().argsort()
-        graph.view(-1)[cheapest[: math.ceil(excess / 3)]] = 0
-    return graph
+    def load_state_dict(self, state: list[Any]) -> None:
+        """The inverse of `state_dict`."""
+        self.budget, self.start, value, optimiser = state
+        self.multiplier.value.copy_(value)
+        self.optimiser.load_state_dict(optimiser)

@@ -8,13 +8,18 @@ import torch
 from sklearn.decomposition import FastICA
 
 from mechsparse.inputs import Scaler
-from mechsparse.studies.baselines.methods import IVAE, PCL, TCVAE, Baseline, SlowVAE, Supervised
-from mechsparse.training import Config, Windows
-from mechsparse.training.loop import MAX_GRADIENT_NORM
-from mechsparse.training.optimisers import Optimisers
-from mechsparse.training.runtime import pick_device, seeded
-from mechsparse.training.schedule import Schedule
-from mechsparse.training.stages import start_linear
+from mechsparse.runtime import pick_device, seeded
+from mechsparse.search.events import start_networks
+from mechsparse.studies.baselines.methods import (
+    IVAE,
+    PCL,
+    TCVAE,
+    VAE,
+    Baseline,
+    SlowVAE,
+    Supervised,
+)
+from mechsparse.training import Batch, Config, Phase, Trainer, Windows
 
 NETWORKS: dict[str, type[Baseline]] = {
     "tcvae": TCVAE,
@@ -91,11 +96,12 @@ def fit_baseline(
 
 def train(model: Baseline, data: Windows, config: Config) -> None:
     """Minimise a baseline's loss."""
-    start_linear(model, data)
-    weights, schedule = list(model.parameters()), Schedule(config)
-    optimisers = Optimisers([(weights, config.learning_rate)], config.optimiser)
-    for step in range(config.steps):
-        model.zero_grad()
-        model.loss(*data.sample(config.batch_frames)).mean().backward()
-        torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
-        optimisers.step(schedule.rate(step))
+
+    def loss(model: Baseline, batch: Batch, config: Config) -> tuple[torch.Tensor, torch.Tensor]:
+        mean = model.loss(batch.x, batch.a).mean()
+        return mean, mean.detach()
+
+    turns = isinstance(model, VAE) and model.architecture.learn_basis
+    phase = Phase("baseline", range(config.steps), [start_networks], learn_basis=turns)
+    for _ in Trainer(model, data, config, [phase], loss=loss):
+        pass

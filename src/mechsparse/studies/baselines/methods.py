@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from mechsparse.model import DenseTransition, Gaussian, Mechanisms, SequenceVAE
+from mechsparse.model import Autoencoder, DenseTransition, FirstFrame, Gaussian, Mechanisms
 from mechsparse.training import Config
 
 Frames = Float[Tensor, "batch time d_x"]
@@ -19,13 +19,15 @@ Nats = Float[Tensor, " batch"]
 TC_DRAWS = 64  # each is compared with every posterior of the batch, which is costly
 
 
-class Baseline(SequenceVAE):
-    """Our encoder, decoder and posterior. The masks and mechanisms lie unused."""
+class Baseline(Autoencoder):
+    """Our emission and posterior, with a loss of its own."""
 
     frames = 1  # how many consecutive frames the loss reads
 
     def __init__(self, d_x: int, d_z: int, d_side: int, config: Config) -> None:
-        super().__init__(d_x, d_z, d_side, True, config.architecture)
+        super().__init__(d_x, d_z, config.architecture)
+        Mechanisms(d_z, d_z + d_side, 64, 1, "sin")  # keeps the random draws as they were
+        self.first = FirstFrame()
         self.correction_weight = config.correction_weight
 
     def loss(self, x: Frames, side: Side) -> Nats:
@@ -36,21 +38,15 @@ class Baseline(SequenceVAE):
 class VAE(Baseline):
     """What the three VAEs share: everything but the price of the latents."""
 
-    def __init__(self, d_x: int, d_z: int, d_side: int, config: Config) -> None:
-        super().__init__(d_x, d_z, d_side, config)
-        self.basis.requires_grad_(config.architecture.learn_basis)
-
     def price(self, q: Gaussian, z: Latents, side: Side) -> Nats:
         """The KL divergence from the posterior ``q`` to the prior. ``z`` is a draw from ``q``."""
         raise NotImplementedError
 
-    def divergences(self, q: Gaussian, z: Latents, a: Side) -> Float[Tensor, "batch 1"]:
-        return self.price(q, z, a)[:, None]
-
     def loss(self, x: Frames, side: Side) -> Nats:
         """The negative ELBO, with the encoder's correction term of our own training."""
-        elbo = self.elbo(x, side)
-        return self.correction_weight * elbo.correction - elbo.total
+        q, z, reconstruction, correction = self.draw(x)
+        elbo = reconstruction.sum(1) - self.price(q, z, side)
+        return self.correction_weight * correction.sum(1) - elbo
 
 
 class TCVAE(VAE):
@@ -62,7 +58,7 @@ class TCVAE(VAE):
         self.beta = beta
 
     def price(self, q: Gaussian, z: Latents, side: Side) -> Nats:
-        kl, scale = standard_kl(q)[:, 0], q.factor[:, 0].diagonal(dim1=-2, dim2=-1)
+        kl, scale = self.first.kl(q)[:, 0], q.factor[:, 0].diagonal(dim1=-2, dim2=-1)
         if self.beta == 1:  # an ordinary VAE
             return kl
         return kl + (self.beta - 1) * total_correlation(z[:TC_DRAWS, 0], q.mean[:, 0], scale)
@@ -92,7 +88,7 @@ class SlowVAE(VAE):
     def price(self, q: Gaussian, z: Latents, side: Side) -> Nats:
         log_prior = math.log(self.rate / 2) - self.rate * (z[:, 1] - z[:, 0]).abs()
         entropy = q.log_det[:, 1] + self.d_z / 2 * math.log(2 * math.pi * math.e)
-        return standard_kl(q)[:, 0] - log_prior.sum(-1) - entropy
+        return self.first.kl(q)[:, 0] - log_prior.sum(-1) - entropy
 
 
 class PCL(Baseline):
@@ -125,16 +121,10 @@ class Supervised(Baseline):
     def loss(self, x: Frames, side: Side) -> Nats:
         x, z = x[:, 0], side[:, 0]
         guess = self.posterior.encoder(x)
-        corrected = self.posterior.correct(guess, self.decoder)
-        errors = (corrected - z, self.decoder(z) - x, guess - z)
+        corrected = self.posterior.correct(guess, self.emission)
+        errors = (corrected - z, self.emission(z) - x, guess - z)
         encoding, decoding, guessing = (error.square().sum(-1) for error in errors)
         return encoding + decoding + self.correction_weight * guessing
-
-
-def standard_kl(q: Gaussian) -> Float[Tensor, "batch time"]:
-    """The KL divergence from each frame's posterior to the standard normal."""
-    zero = q.mean.new_zeros(())
-    return q.kl(zero, zero)
 
 
 def total_correlation(

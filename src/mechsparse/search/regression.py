@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
-from mechsparse.model import Mechanisms
-from mechsparse.training.optimisers import Optimisers
+from mechsparse.training import Optimiser
 
 LEAST_VARIANCE = 1e-4
-LEARNING_RATE = 0.02
 
 
 class Transitions(NamedTuple):
@@ -22,7 +20,7 @@ class Transitions(NamedTuple):
 
 
 def squared_errors(
-    mechanisms: Mechanisms, graph: Float[Tensor, "d_z parents"], data: Transitions
+    mechanisms: nn.Module, graph: Float[Tensor, "d_z parents"], data: Transitions
 ) -> Float[Tensor, " d_z"]:
     """The mean squared error with which each latent is predicted."""
     return (mechanisms(data.parents, graph[None]) - data.children).square().mean(0)
@@ -35,13 +33,17 @@ def log_likelihood(squared_error: Tensor) -> Tensor:
 
 @torch.enable_grad()
 def regress(
-    mechanisms: Mechanisms, graph: Float[Tensor, "d_z parents"], data: Transitions, steps: int
+    mechanisms: nn.Module,
+    graph: Float[Tensor, "d_z parents"],
+    data: Transitions,
+    steps: int,
+    rate: float,
 ) -> None:
     """Raise the mechanisms' likelihood under a fixed graph."""
-    optimisers = Optimisers([(list(mechanisms.parameters()), LEARNING_RATE)], "soap")
+    optimiser = Optimiser(mechanisms.parameters(), rate, "soap")
     for step in range(steps):
         rows = torch.randint(len(data.parents), (256,), device=graph.device)
         mechanisms.zero_grad()
         batch = Transitions(data.parents[rows], data.children[rows])
         (-log_likelihood(squared_errors(mechanisms, graph, batch)).sum()).backward()
-        optimisers.step(min(1, (step + 1) / 20, 2 * (1 - step / steps)))
+        optimiser.step(min(1, (step + 1) / 20, 2 * (1 - step / steps)))

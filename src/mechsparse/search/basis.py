@@ -5,17 +5,15 @@ theorem says, those that make the transition sparsest are consistent with the tr
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from mechsparse.training.sparsity import count_directions, count_edges, dependence, edge_energy
-
-SKETCH = 32  # random sums of the inputs stand in for them: they have the same zeros
-FIRST_FLOOR = 0.1
-INDEPENDENCE = 30.0  # its weight, against the counts
+from mechsparse.search.sparsity import count_directions, count_edges, dependence, edge_energy
+from mechsparse.training import Search
 
 
 def sparsest_basis(
@@ -23,9 +21,8 @@ def sparsest_basis(
     effects: Float[Tensor, "n d_z d_a"],
     covariance: Float[Tensor, "d_z d_z"],
     noise: Float[Tensor, "d_z d_z"] | None = None,
-    restarts: int = 16,
-    steps: int = 250,
     categories: Sequence[slice] = (),
+    search: Search = Search(),
 ) -> Float[Tensor, "d_z d_z"]:
     """Find the basis with the fewest edges, scaled so that each latent has variance 1.
 
@@ -36,55 +33,56 @@ def sparsest_basis(
     root, temporal = torch.linalg.cholesky(covariance), jacobians.numel() > 0
     whiten, white = root.inverse(), torch.eye(len(root), device=root.device)
     noise = white if noise is None else whiten @ noise @ whiten.T
-    jacobians = _sketch(whiten @ jacobians @ root if temporal else jacobians)
-    effects = _sketch(whiten @ effects)
+    jacobians = _sketch(whiten @ jacobians @ root if temporal else jacobians, search.sketch)
+    effects = _sketch(whiten @ effects, search.sketch)
 
     def edges(basis: Tensor, floor: float) -> Tensor:
         energy = edge_energy(basis, jacobians, effects, categories)
         if not temporal:  # nothing else stops a row from dodging all actions
             energy = energy / (energy.sum(-1, keepdim=True) + 1e-6)
-        return count_edges(energy, floor)
+        return count_edges(energy, floor, search.ceiling)
 
-    def directions(basis: Tensor, floor: float) -> Tensor:
-        return count_directions(basis, jacobians, floor) + edges(basis, floor) / 5
+    def ranks(basis: Tensor, floor: float) -> Tensor:
+        return count_directions(basis, jacobians, floor, search.ceiling)
 
-    best = _search(edges, noise, root, restarts, steps, last_floor=1e-3)
-    if temporal:
-        rival = _search(directions, white, root, restarts // 2, steps, last_floor=1e-2)
+    best = _minimise(edges, noise, root, search)
+    if temporal and search.rival_floor:
+        halved = replace(search, restarts=search.restarts // 2, last_floor=search.rival_floor)
+        rival = _minimise(lambda *at: ranks(*at) + edges(*at) / 5, white, root, halved)
         both = torch.stack([best, rival])
-        best = both[(edges(both, 3e-3) + 2 * count_directions(both, jacobians, 3e-3)).argmin()]
+        best = both[(edges(both, 3e-3) + 2 * ranks(both, 3e-3)).argmin()]
     return best @ whiten
 
 
 @torch.enable_grad()
-def _search(
+def _minimise(
     count: Callable[[Tensor, float], Tensor],
     independent: Float[Tensor, "d_z d_z"],
     guess: Float[Tensor, "d_z d_z"],
-    restarts: int,
-    steps: int,
-    last_floor: float,
+    search: Search,
 ) -> Float[Tensor, "d_z d_z"]:
     """Minimise a count, as its floor falls, while the covariance ``independent`` stays so.
 
     The guess and some random bases run side by side. Return the best, with rows of length 1.
     """
-    root = torch.linalg.cholesky(independent)
-    rows = torch.linalg.qr(torch.randn(max(restarts, 1), *root.shape, device=root.device)).Q
+    root, steps = torch.linalg.cholesky(independent), search.steps
+    rows = torch.linalg.qr(torch.randn(max(search.restarts, 1), *root.shape, device=root.device)).Q
     rows[0], whiten = F.normalize(guess @ root, dim=-1), root.inverse()
     rows = rows.clone().requires_grad_()
     adam = torch.optim.Adam([rows])
     for step in range(steps):
-        adam.param_groups[0]["lr"] = 0.07 * (1 - step / steps)
-        floor = FIRST_FLOOR * (last_floor / FIRST_FLOOR) ** min(1, step / (0.75 * steps))
+        adam.param_groups[0]["lr"] = search.rate * (1 - step / steps)
+        fallen = min(1, step / (0.75 * steps))
+        floor = search.first_floor * (search.last_floor / search.first_floor) ** fallen
         basis = F.normalize(rows, dim=-1) @ whiten
-        loss = count(basis, floor) + INDEPENDENCE * dependence(basis, independent)
+        loss = count(basis, floor) + search.independence * dependence(basis, independent)
         adam.zero_grad()
         loss.sum().backward()
         adam.step()
     return F.normalize(basis[loss.argmin()].detach(), dim=-1)
 
 
-def _sketch(samples: Tensor) -> Tensor:
-    sums = torch.randn(SKETCH, len(samples), device=samples.device) / len(samples) ** 0.5
+def _sketch(samples: Tensor, size: int) -> Tensor:
+    """Random sums of the samples, which are fewer and have the same zeros."""
+    sums = torch.randn(size, len(samples), device=samples.device) / len(samples) ** 0.5
     return torch.tensordot(sums, samples, 1)

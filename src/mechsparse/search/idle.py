@@ -11,22 +11,19 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from mechsparse.training.basis import sparsest_basis
-from mechsparse.training.sparsity import level_effects
-
-#: A direction is idle if the actions' squared effect on it is below both of these multiples: of
-#: its own noise variance, and of the mean direction's effect, in the same units.
-OF_NOISE, OF_MEAN = 2.0, 0.05
+from mechsparse.search.basis import sparsest_basis
+from mechsparse.search.sparsity import level_effects
+from mechsparse.training import Search
 
 
 def split_idle(
-    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"]
+    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"], search: Search = Search()
 ) -> tuple[Float[Tensor, "driven d_z"], Float[Tensor, "idle d_z"]]:
     """The directions that actions drive, and those that they do not. All have independent noise."""
     whiten = torch.linalg.cholesky(noise).inverse()
     moves = whiten @ effects
     energy, directions = torch.linalg.eigh((moves @ moves.mT).mean(0))
-    idle = (energy < OF_NOISE) & (energy < OF_MEAN * energy.mean())
+    idle = (energy < search.idle_noise) & (energy < search.idle_share * energy.mean())
     return directions.T[~idle] @ whiten, directions.T[idle] @ whiten
 
 
@@ -35,13 +32,10 @@ def sparsest_driven_basis(
     covariance: Float[Tensor, "d_z d_z"],
     noise: Float[Tensor, "d_z d_z"],
     categories: Sequence[slice] = (),
-    level: bool = False,
+    search: Search = Search(),
 ) -> Float[Tensor, "d_z d_z"]:
-    """`sparsest_basis` among the driven directions, and then the idle ones, all of variance 1.
-
-    With ``level``, the search sees the effects through `level_effects`.
-    """
-    driven, idle = split_idle(effects, noise)
+    """`sparsest_basis` among the driven directions, and then the idle ones, all of variance 1."""
+    driven, idle = split_idle(effects, noise, search)
     if not len(idle):  # the present latents remain the search's first guess
         driven = torch.eye(len(noise), device=noise.device)
     idle = idle / (idle @ covariance * idle).sum(1, keepdim=True).sqrt()
@@ -50,8 +44,8 @@ def sparsest_driven_basis(
         driven @ covariance @ driven.T,
         driven @ noise @ driven.T,
     )
-    if level and not categories:  # their effects are compared, so must keep their sizes
-        effects = level_effects(effects, noise)
+    if search.level and not categories:  # their effects are compared, so must keep their sizes
+        effects = level_effects(effects, noise, search.level)
     no_past = effects[..., :0]
-    turn = sparsest_basis(no_past, effects, covariance, noise, categories=categories)
+    turn = sparsest_basis(no_past, effects, covariance, noise, categories, search)
     return torch.cat([turn @ driven, idle])

@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-CEILING = 30.0  # an energy this many times the floor counts as a whole edge
-LEVEL = 10.0  # `level_effects` shrinks strong effects to this many times the noise
+from mechsparse.training import Search
 
 
 def edge_energy(
@@ -35,13 +34,18 @@ def edge_energy(
     return torch.cat([(m * m).mean(-2) for m in (over_time, by_action - usual)], dim=-1)
 
 
-def count_edges(energy: Float[Tensor, "... d_z parents"], floor: float) -> Float[Tensor, "..."]:
+def count_edges(
+    energy: Float[Tensor, "... d_z parents"], floor: float, ceiling: float = Search.ceiling
+) -> Float[Tensor, "..."]:
     """The number of energies well above the floor, up to a scale and a constant."""
-    return ((energy + floor) / (energy + CEILING * floor)).log().sum((-2, -1))
+    return ((energy + floor) / (energy + ceiling * floor)).log().sum((-2, -1))
 
 
 def count_directions(
-    basis: Float[Tensor, "... d_z d_z"], jacobians: Float[Tensor, "n d_z d_z"], floor: float
+    basis: Float[Tensor, "... d_z d_z"],
+    jacobians: Float[Tensor, "n d_z d_z"],
+    floor: float,
+    ceiling: float = Search.ceiling,
 ) -> Float[Tensor, "..."]:
     """The number of directions in which each past latent moves the next ones, summed.
 
@@ -53,21 +57,22 @@ def count_directions(
     moves = torch.einsum("nik,...kj->...jni", jacobians, parents)
     spread = moves.mT @ moves / len(jacobians)
     floors = floor * torch.eye(basis.shape[-1], device=basis.device)
-    return ((spread + floors).slogdet()[1] - (spread + CEILING * floors).slogdet()[1]).sum(-1)
+    return ((spread + floors).slogdet()[1] - (spread + ceiling * floors).slogdet()[1]).sum(-1)
 
 
 def level_effects(
-    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"]
+    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"], level: float
 ) -> Float[Tensor, "n d_z d_a"]:
     """Shrink the directions that an action moves most, so that its fainter ones count too.
 
-    Children that respond almost alike fool `count_edges` with actions as they do over time. Each
-    action's effects keep their span, so no basis gains or loses a zero.
+    Children that respond almost alike fool `count_edges` with actions as they do over time. None
+    stays above ``level`` times the noise. Each action's effects keep their span, so no basis gains
+    or loses a zero.
     """
     root = torch.linalg.cholesky(noise)
     moves = (root.inverse() @ effects).permute(2, 1, 0)
     energy, directions = torch.linalg.eigh(moves @ moves.mT / len(effects))
-    shrink = (1 + energy / LEVEL**2).rsqrt()
+    shrink = (1 + energy / level**2).rsqrt()
     return root @ (directions * shrink[:, None] @ directions.mT @ moves).permute(2, 1, 0)
 
 

@@ -1,47 +1,51 @@
 """What a trained transition responds to."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
-from mechsparse.model import SequenceVAE
+from mechsparse.model import Parents, SequenceVAE
 
 AT_ONCE = 12  # latents differentiated together; each holds a copy of every hidden unit
 
 
 @torch.no_grad()
 def jacobians(
-    model: SequenceVAE, parents: Float[Tensor, "n inputs"]
+    transition: nn.Module, parents: Parents, inputs: Float[Tensor, "n inputs"]
 ) -> Float[Tensor, "n*lags d_z past"]:
     """The derivatives of the transition's mean in the past latents, a matrix for each lag."""
     # Rows are independent, so the Jacobian of their sum holds each row's own.
-    whole = torch.func.jacrev(lambda rows: model.predict(rows).sum(0), chunk_size=AT_ONCE)(parents)
-    by_lag = whole.unflatten(-1, (max(model.lags, 1), -1)).permute(1, 2, 0, 3).flatten(0, 1)
-    return by_lag[..., : model.d_z * model.temporal]
+    whole = torch.func.jacrev(lambda rows: transition(rows).sum(0), chunk_size=AT_ONCE)(inputs)
+    by_lag = whole.unflatten(-1, parents.shape).permute(1, 2, 0, 3).flatten(0, 1)
+    return by_lag[..., : parents.past]
 
 
 @torch.no_grad()
 def effects(
-    model: SequenceVAE, parents: Float[Tensor, "n inputs"], groups: Sequence[slice] = ()
+    transition: nn.Module,
+    parents: Parents,
+    inputs: Float[Tensor, "n inputs"],
+    groups: Sequence[slice] = (),
 ) -> Float[Tensor, "n d_z d_a"]:
     """How the transition's mean changes when each action is set to its median.
 
     This is a difference, and no derivative, since an action may be discrete. A category, which
     is a column in one of the ``groups``, is switched on instead, and its rivals off.
     """
-    past, by_lag = model.d_z * model.temporal, parents.unflatten(1, (max(model.lags, 1), -1))
-    actions, before = by_lag[..., past:].flatten(0, 1), model.predict(parents)
-    changes = before.new_zeros(*before.shape, actions.shape[1])
-    for k in range(actions.shape[1]):
+    past, by_lag = parents.past, inputs.unflatten(1, parents.shape)
+    actions, before = by_lag[..., past:].flatten(0, 1), transition(inputs)
+    changes = before.new_zeros(*before.shape, parents.d_a)
+    for k in range(parents.d_a):
         changed, value = by_lag.clone(), actions[:, k].median()
         for group in groups:
             if group.start <= k < group.stop:
                 changed[..., past:][..., group] = actions[:, group].amin(0)
                 value = actions[:, k].amax()
         changed[..., past + k] = value
-        changes[..., k] = before - model.predict(changed.flatten(1))
+        changes[..., k] = before - transition(changed.flatten(1))
     return changes
 
 
@@ -63,21 +67,22 @@ def categories(actions: Float[Tensor, "n d_a"]) -> list[slice]:
 
 @torch.no_grad()
 def busiest_directions(
-    model: SequenceVAE, turn: Float[Tensor, "d_z d_z"]
+    model: SequenceVAE, dense: Any, turn: Float[Tensor, "d_z d_z"]
 ) -> Float[Tensor, "d_z inputs k"]:
     """For each of the latents ``turn @ z``, the transition's hidden units that serve it most.
 
     Each comes twice, at slightly different frequencies, since one unit may have stood for two.
     Their weights on actions are dropped: actions already lie along the axes.
     """
-    stacked, width = model.mechanisms.weights[0], model.mechanisms.weights[0].shape[-1]
-    if model.dense is None:
+    own: Any = model.transition.mechanisms
+    stacked, width = own.weights[0], own.weights[0].shape[-1]
+    if dense is None:
         weight = stacked.mT.flatten(0, 1)
-        outer = torch.block_diag(*model.mechanisms.out[:, :width].mT)
+        outer = torch.block_diag(*own.out[:, :width].mT)
     else:
-        weight = next(model.dense.hidden.parameters())
-        outer = model.dense.out.weight[:, -len(weight) :]
-    by_lag = weight.unflatten(1, (model.lags, -1))
+        weight = next(dense.hidden.parameters())
+        outer = dense.out.weight[:, -len(weight) :]
+    by_lag = weight.unflatten(1, (model.parents.lags, -1))
     inner = torch.zeros_like(by_lag)
     inner[..., : model.d_z] = by_lag[..., : model.d_z] @ turn.inverse()
     inner = inner.flatten(1)

@@ -8,33 +8,25 @@ from jaxtyping import Float
 from torch import Tensor
 
 from mechsparse.model import SequenceVAE
-from mechsparse.training.constraint import edge_values
-from mechsparse.training.regression import Transitions, log_likelihood, regress, squared_errors
-
-REFIT_STEPS = 1000  # in all, along the path
-
-#: The nats by which an edge must improve a held-out transition: 4% of its child's squared error.
-PRICE = 0.02
-
-#: Learned latents are slightly bent and mixed, and where there is little noise a false edge can
-#: gain many nats from that. So errors below this share of a latent's variance count as noise.
-TOLERANCE = 0.1
-STRICT_SHARE = 0.35
+from mechsparse.search.ranking import edge_values
+from mechsparse.search.regression import Transitions, log_likelihood, regress, squared_errors
+from mechsparse.training import Search
 
 
 @torch.no_grad()
 def errors_by_parents(
-    model: SequenceVAE, training: Transitions, held_out: Transitions
+    model: SequenceVAE, training: Transitions, held_out: Transitions, search: Search
 ) -> Float[Tensor, "d_z parents+1"]:
     """Entry ``[i, k]`` is the held-out squared error of latent ``i`` with ``k`` parents.
 
     In each round, every latent loses the parent that it misses least, and a copy of the
     mechanisms is fitted again. No latent's error depends on another's parents.
     """
-    mechanisms, graph = deepcopy(model.mechanisms), torch.ones_like(model.mask.graph)
+    mechanisms, graph = deepcopy(model.transition), torch.ones_like(model.transition.mask.graph)
     errors, rounds = [], graph.shape[1]
+    steps = max(search.path_steps // rounds, min(search.path_steps, 20))
     for _ in range(rounds):
-        regress(mechanisms, graph, training, max(REFIT_STEPS // rounds, 20))
+        regress(mechanisms, graph, training, steps, search.refit_rate)
         errors.append(squared_errors(mechanisms, graph, held_out))
         values = edge_values(mechanisms, training.parents[:1024], training.children[:1024], graph)
         graph = graph.scatter(1, values.argmin(1, keepdim=True), 0)
@@ -43,15 +35,19 @@ def errors_by_parents(
 
 
 def budget_path(
-    model: SequenceVAE, training: Transitions, held_out: Transitions
+    model: SequenceVAE, training: Transitions, held_out: Transitions, search: Search = Search()
 ) -> Float[Tensor, " edges+1"]:
-    """For each budget from 0 up, the best held-out fit of a transition, in nats."""
+    """For each budget from 0 up, the best held-out fit of a transition, in nats.
+
+    Learned latents are slightly bent and mixed, and where there is little noise a false edge can
+    gain many nats from that. So a tolerance is added to every squared error.
+    """
     variance = training.children.var(0)
-    if model.temporal:  # a slow latent is judged by the size of its moves
-        before = training.parents[:, -model.mask.graph.shape[1] :][:, : model.d_z]
+    if model.parents.lags:  # a slow latent is judged by the size of its moves
+        before = training.parents.unflatten(1, model.parents.shape)[:, -1, : model.d_z]
         variance = variance.minimum((training.children - before).var(0))
-    errors = errors_by_parents(model, training, held_out)
-    return best_totals(log_likelihood(errors + TOLERANCE * variance[:, None]))
+    errors = errors_by_parents(model, training, held_out, search)
+    return best_totals(log_likelihood(errors + search.tolerance * variance[:, None]))
 
 
 def best_totals(fits: Float[Tensor, "d_z parents+1"]) -> Float[Tensor, " edges+1"]:
@@ -63,15 +59,17 @@ def best_totals(fits: Float[Tensor, "d_z parents+1"]) -> Float[Tensor, " edges+1
     return path
 
 
-def choose_budget(path: Float[Tensor, " edges+1"], strict: bool = False) -> int:
+def choose_budget(
+    path: Float[Tensor, " edges+1"], strict: bool = False, search: Search = Search()
+) -> int:
     """The budget with the best fit, once each edge has paid its price.
 
     A false edge that is allowed keeps alive the mixing from which it gains. So a first choice
     should be ``strict``: it also drops the edges that are worth much less than the typical one.
     """
     edges = torch.arange(len(path), device=path.device)
-    budget = int((path - PRICE * edges).argmax())
+    budget = int((path - search.price * edges).argmax())
     if strict and budget:
-        price = (STRICT_SHARE * path.diff()[:budget].quantile(0.6)).clamp(min=PRICE)
+        price = (search.strict_share * path.diff()[:budget].quantile(0.6)).clamp(min=search.price)
         return int((path - price * edges).argmax())
     return budget

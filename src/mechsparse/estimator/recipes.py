@@ -1,0 +1,67 @@
+"""From a configuration to the phases of a fit. Even a fit of one step passes through them all."""
+
+from functools import partial
+from math import prod
+
+from mechsparse.model import DenseTransition, SequenceVAE
+from mechsparse.search import events
+from mechsparse.training import Config, Constraint, Descent, Phase, Windows
+from mechsparse.training.phases import Event
+
+
+def recipe(
+    model: SequenceVAE, config: Config, constraint: Constraint | None, held_out: Windows | None
+) -> list[Phase]:
+    """A dense transition; the mechanisms with every edge; then each descent, and a fixed graph.
+
+    With no ``constraint`` there are no descents. Given ``held_out`` data, each chooses its budget.
+    """
+    descents, search = _descents(config), config.basis_search and constraint is not None
+    hand_over = min(int(config.dense_until * config.steps), descents[0][0].start)
+    masked = partial(
+        Phase, mechanisms=model.transition.mechanisms, learn_basis=config.architecture.learn_basis
+    )
+    phases: list[Phase] = []
+    start: list[Event] = [events.start_networks]
+    if config.dense_until > 0:
+        width = round(max(model.d_z / 10, 1) * config.architecture.dense_width)
+        dense = DenseTransition(model.d_z, prod(model.parents.shape), width).to(model.basis.device)
+        phases = [Phase("dense", range(hand_over), [*start, events.start_dense], mechanisms=dense)]
+        start = [partial(events.turn_latents, dense=dense)] * search + [events.fit_mechanisms]
+    if constraint is None:
+        return [*phases, masked("every edge", range(hand_over, config.steps), start)]
+
+    stops = [steps.start for steps, _ in descents] + [config.steps]
+    phases.append(masked("every edge", range(hand_over, stops[0]), start))
+    for number, (steps, descent) in enumerate(descents):
+        start = []
+        if number:
+            afresh = [events.fit_mechanisms, events.turn_latents] * search
+            start += [events.offer_every_edge, *(afresh or [events.restart_mechanisms])]
+            start += [events.fit_mechanisms]
+        if held_out is not None:
+            strict = number < len(descents) - 1
+            start += [partial(events.set_budget, held_out=held_out, strict=strict)]
+        start += [events.favour_useful_edges] * search
+        if config.masks:
+            phases.append(masked("masks", steps, start, [events.freeze_graph], descent))
+        else:
+            phases.append(masked("cut", steps, [*start, events.freeze_graph]))
+        phases.append(masked("fixed graph", range(steps.stop, stops[number + 1])))
+    return phases
+
+
+def _descents(config: Config) -> list[tuple[range, Descent]]:
+    """The steps at which masks are drawn, once or twice, and how their bound falls."""
+    first = min(int(config.masks_from * config.steps), config.steps - 1)
+    freeze = max(int(config.freeze_at * config.steps), first + 1)
+    second, again = first, config.second_descent_from
+    if again is not None and again < config.freeze_at and config.penalty is None:
+        second = min(max(int(again * config.steps), first), freeze - 1)
+    last = range(second, freeze), Descent(config.budget_by * config.steps - second)
+    if second == first:
+        return [last]
+    if config.basis_search:  # the same descent, earlier
+        return [(range(first, min(first + freeze - second, second)), last[1]), last]
+    # With no search, a long squeeze has to turn the latents.
+    return [(range(first, second), Descent(7 / 8 * (second - first), config.squeeze)), last]

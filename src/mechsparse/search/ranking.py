@@ -1,0 +1,45 @@
+"""Ranking edges by how much the fit misses them, and cutting a graph to its budget."""
+
+import math
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+
+@torch.no_grad()
+def edge_values(
+    mechanisms: nn.Module,
+    parents: Float[Tensor, "n parents"],
+    children: Float[Tensor, "n d_z"],
+    graph: Float[Tensor, "d_z parents"],
+) -> Float[Tensor, "d_z parents"]:
+    """The nats that a transition loses when one edge is masked out; infinite for absent edges."""
+
+    def entropy(mask: Tensor) -> Float[Tensor, " d_z"]:
+        return 0.5 * ((children - mechanisms(parents, mask[None])).var(0) + 1e-12).log()
+
+    values, whole = torch.full_like(graph, math.inf), entropy(graph)
+    place = graph.cumsum(1) * graph  # mechanisms are separate, so each can lose an edge at once
+    for k in range(1, int(place.max()) + 1):
+        values = torch.where(place == k, (entropy(graph * (place != k)) - whole)[:, None], values)
+    return values
+
+
+@torch.no_grad()
+def cut_to_budget(
+    mechanisms: nn.Module,
+    parents: Float[Tensor, "n parents"],
+    children: Float[Tensor, "n d_z"],
+    graph: Float[Tensor, "d_z parents"],
+    budget: int,
+) -> Float[Tensor, "d_z parents"]:
+    """Drop the edges that the fit misses least, a few at a time, until the budget holds.
+
+    A bound on the expected number of edges does not bound the graph of the likely edges.
+    """
+    graph = graph.clone()
+    while (excess := int(graph.sum()) - budget) > 0:
+        cheapest = edge_values(mechanisms, parents, children, graph).flatten().argsort()
+        graph.view(-1)[cheapest[: math.ceil(excess / 3)]] = 0
+    return graph

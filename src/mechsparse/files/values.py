@@ -28,19 +28,17 @@ def complaint(column: pd.Series, wrong: pd.Series, problem: str) -> ValueError:
     return ValueError(f"row {row}, column {column.name!r}: {str(column[row])[:60]!r} {problem}")
 
 
-def decimal_mark(columns: Iterable[pd.Series], separator: str | None) -> str:
+def decimal_mark(columns: Iterable[pd.Series]) -> str:
     """Return the mark of the first fraction that cannot be a number with grouped thousands."""
     doubt = None
     for column in columns:
         fractions = column[column.str.fullmatch(FRACTION)]
         if len(sure := fractions[~fractions.str.fullmatch(_GROUPED)]):
             return "," if "," in sure.iloc[0] else "."
-        # Semicolons come from places where a point may group thousands.
-        unsure = fractions.str.contains("[.,]" if separator == ";" else ",")
-        if doubt is None and unsure.any():
+        if doubt is None and len(fractions):
             doubt = complaint(
-                column,
-                unsure,
+                fractions,
+                fractions != "",
                 "may be a fraction or thousands; remove the thousands separators, or name the "
                 "decimal mark with --decimal point or --decimal comma",
             )

@@ -120,12 +120,21 @@ def test_rows_have_the_numbers_that_a_spreadsheet_shows(save):
     assert frame.x.isna().tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize(("cell", "mark"), [("1,234", ","), ("1.234", ".")])
-def test_a_number_that_may_be_thousands_needs_the_decimal_mark(save, cell, mark):
-    path, roles = save(f"t;x\n0;12\n1;{cell}\n"), Roles(time="t")
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(("cell", "mark"), [('"1,234"', ","), ("1.234", ".")])
+def test_a_number_that_may_be_thousands_needs_the_decimal_mark(save, cell, mark, separator):
+    path, roles = save(f"t;x\n0;12\n1;{cell}\n".replace(";", separator)), Roles(time="t")
+    with pytest.raises(ValueError, match="row 3, column 'x'.*--decimal"):
+        files.read_observations(path, ["x"], ["t"])
     with pytest.raises(ValueError, match="row 3, column 'x'.*--decimal"):
         files.read_table(path, roles)
     assert files.read_table(path, roles, mark).frame.x.tolist() == [12, 1.234]
+
+
+@pytest.mark.parametrize("sure", ["0.123", "1234.567", "1.5", "-.125", "1.002e3"])
+def test_one_sure_fraction_settles_the_whole_file(save, sure):
+    path = save(f"t\tx\ty\n0\t998\t1.002\n1\t1.010\t{sure}\n")
+    assert files.read_table(path, Roles(time="t")).frame.x.tolist() == [998, 1.01]
 
 
 @pytest.mark.parametrize(
@@ -268,7 +277,22 @@ def test_numbers_come_back_exactly(tmp_path_factory, numbers, style):
 
 
 def rows(content):
-    return list(csv.reader(io.StringIO(content.decode())))
+    return list(csv.reader(io.StringIO(content.decode(), newline="")))
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(st.text('a=2,;" \t\r\n').map("a".__add__))
+def test_any_text_is_one_cell(text):
+    keys = pd.DataFrame({text: [text], "kind": pd.Categorical([text])})
+    latents = files.latents_csv(np.zeros((1, 1)), keys)
+    assert rows(latents) == [[text, "kind", "z0"], [text, text, "0.0"]]
+    graph = files.graph_csv(Graph(g_a=[[1]]), [text], temporal=False)
+    assert rows(graph)[1:] == [[text, "action", "z0", "1"]]
+
+
+def test_a_carriage_return_is_quoted_and_lines_end_in_a_line_feed():
+    content = files.latents_csv(np.zeros((1, 1)), pd.DataFrame({"run": ["a\r=2+2"]}))
+    assert content == b'run,z0\n"a\r=2+2",0.0\n'
 
 
 def test_keys_stay_text_and_signed_numbers_stay_numbers():

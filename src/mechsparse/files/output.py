@@ -45,7 +45,9 @@ def _csv(table: pd.DataFrame) -> bytes:
     for i, (_, column) in enumerate(table.items()):
         if column.dtype.kind == "O":
             table.isetitem(i, column.map(_as_text))
-    return table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n").encode()
+    # The writer quotes only the line breaks that its own line end holds, so it is given both.
+    text = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
+    return re.sub(r'("[^"]*")|\r', r"\1", text).encode()
 
 
 def _as_text(cell: object) -> object:

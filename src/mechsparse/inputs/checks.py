@@ -39,10 +39,22 @@ def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
     check_size(f"values in {name}", array.size)
+    if (cell := _first_masked(values)) is not None:
+        raise ValueError(f"{name}{cell} is masked; fill the hidden cells, or leave their rows out")
     if array.size and not np.isfinite([array.min(), array.max()]).all():
         where = [int(i) for i in np.unravel_index(np.isfinite(array).argmin(), array.shape)]
         raise ValueError(f"{name}{where} is {array[tuple(where)]}; every value must be finite")
     return array
+
+
+def _first_masked(values: Any) -> list[int] | None:
+    """The place of the first cell that a masked array hides, at any depth of lists."""
+    if isinstance(values, list | tuple):
+        cells = enumerate(map(_first_masked, values))
+        return next(([i, *cell] for i, cell in cells if cell is not None), None)
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return [int(i) for i in np.unravel_index(values.mask.argmax(), values.shape)]
+    return None
 
 
 def check_width(values: np.ndarray, width: int, name: str) -> np.ndarray:

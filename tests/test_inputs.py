@@ -14,6 +14,11 @@ from mechsparse.inputs import Frames, Layout, Scaler
 from mechsparse.model import Architecture
 from mechsparse.training import Config
 
+
+def calendar(start, step, form, kind=int):
+    return lambda k: pd.date_range(start, periods=99, freq=step)[k].strftime(form).astype(kind)
+
+
 ROLES = {"actions": ["push", "tool"], "episode": "run", "time": "t"}
 SIZES = Architecture(width=4, depth=1, mechanism_width=4)
 CONFIG = Config(SIZES, steps=4, batch_frames=32, basis_search=False, dense_until=0)
@@ -28,6 +33,18 @@ CLOCKS = {
     "periods": lambda k: pd.period_range("2019-11", periods=99, freq="Q")[k],
     "summer time": lambda k: pd.date_range("2024-03-25", periods=99, tz="Europe/Paris")[k],
     "dates as text": lambda k: pd.date_range("2024-02-20", periods=99)[k].astype(str),
+    "months as text": lambda k: pd.period_range("2019-11", periods=99, freq="M")[k].astype(str),
+    "202401": calendar("2019-11", "MS", "%Y%m"),
+    "20240131": calendar("2023-12-20", "D", "%Y%m%d"),
+    "20240131 as text": calendar("2024-02-20", "D", "%Y%m%d", str),
+    "20240131.0": calendar("2024-02-20", "D", "%Y%m%d", float),
+    "20240131, monthly": calendar("2019-11", "ME", "%Y%m%d"),
+    "2024013114": calendar("2023-12-31 14:00", "h", "%Y%m%d%H"),
+    "202401311405": calendar("2023-12-31 22:00", "15min", "%Y%m%d%H%M"),
+    "20240131140500": calendar("2023-12-31 23:59:50", "s", "%Y%m%d%H%M%S"),
+    "a counter that starts like a month": lambda k: 202401 + k,
+    "a counter that looks like days": lambda k: 20240101 + k,
+    "seconds since 1970": lambda k: 1_701_010_100 + 60 * k,
 }
 
 quickly = settings(max_examples=10, derandomize=True, database=None, deadline=None)
@@ -55,6 +72,7 @@ def assert_same(frames, other):
         assert_array_equal(value, getattr(other, name))
 
 
+@pytest.mark.filterwarnings("ignore::mechsparse.inputs.TransitionsWarning")
 @pytest.mark.parametrize("clock", CLOCKS)
 @settings(quickly, max_examples=4)
 @given(seed=seeds)
@@ -199,7 +217,8 @@ def spoiled(column, value):
         (table(length=99), {"categorical": ["push"]}, "294 categories in column 'push'"),
         (table()[:0], {}, "no rows"),
         (table(length=1), {}, "too few rows"),
-        ([table()[["p", "q"]], table()[["q", "p"]]], dict.fromkeys(ROLES), "columns differ"),
+        ([table()[["p", "q"]], table()[["q", "p", "r"]]], dict.fromkeys(ROLES), "only some .* 'r'"),
+        ([table()[["q"]], spoiled("q", None)[["q"]]], dict.fromkeys(ROLES), r"x\[1\]: .* row 117"),
     ],
 )
 def test_a_bad_table_is_named_in_one_line(data, roles, message):

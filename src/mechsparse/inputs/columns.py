@@ -10,6 +10,8 @@ from pandas.api.types import infer_dtype
 
 from mechsparse.inputs.checks import MOST_CATEGORIES, check_size
 
+_LAST_FIELD = {6: "M", 8: "D", 10: "h", 12: "m", 14: "s"}  # by the digits of YYYYMMDDHHMMSS
+
 
 def with_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Return the table with its column names as text, having checked that it has these, once."""
@@ -40,6 +42,14 @@ def numbers(column: pd.Series) -> np.ndarray:
     values = _parsed(column)
     refuse(column, ~np.isfinite(values), "every value must be a finite number")
     return values
+
+
+def matrix(table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Read every column as numbers, with the rows in this order."""
+    x = np.empty(table.shape[::-1])
+    for values, name in zip(x, table, strict=True):
+        values[:] = numbers(table[name])[rows]
+    return x.T
 
 
 def is_categorical(column: pd.Series) -> bool:
@@ -82,8 +92,24 @@ def times(column: pd.Series) -> np.ndarray:
     if read.dtype.kind in "mM":
         return (read - read.min()).dt.total_seconds().to_numpy()
     values = numbers(read)
+    if (counts := _calendar_counts(values)) is not None:
+        return (counts - counts.min()).astype(float)
     # Counts of nanoseconds have more digits than a float, so whole numbers are subtracted first.
     return values - values.min() if read.dtype.kind == "f" else numbers(read - read.min())
+
+
+def _calendar_counts(values: np.ndarray) -> np.ndarray | None:
+    """Read numbers such as 20240131 in the unit of their last field, if every one is a date.
+
+    A counter soon reaches a month 13 or a day 32, and until then both readings count alike.
+    """
+    digits = len(f"{values.max():.0f}")
+    years = values // 10.0 ** (digits - 4)
+    if digits not in _LAST_FIELD or (values % 1).any() or years.min() < 1700 or years.max() > 2200:
+        return None
+    text, form = values.astype(np.int64).astype(str), "%Y%m%d%H%M%S"[: digits - 2]
+    dates = pd.to_datetime(text, format=form, errors="coerce")
+    return None if dates.hasnans else dates.to_numpy().astype(f"datetime64[{_LAST_FIELD[digits]}]")
 
 
 def _parsed(column: pd.Series) -> np.ndarray:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from mechsparse.inputs.checks import as_numbers
@@ -96,15 +95,18 @@ def flat(values: Float[np.ndarray, "... d"]) -> Float[np.ndarray, "n d"]:
 
 def is_episodes(x: Any) -> bool:
     """Whether ``x`` is a list of matrices, which may differ in length."""
-    if not isinstance(x, list | tuple) or not x:
-        return False
-    return isinstance(x[0], pd.DataFrame) or as_numbers(x[0], "x[0]").ndim == 2
+    return isinstance(x, list | tuple) and depth(x) == 3
+
+
+def depth(values: Any) -> int:
+    """The number of axes, judged by the first item of each list."""
+    if isinstance(values, list | tuple) and values:
+        return 1 + depth(values[0])
+    return np.ndim(values)
 
 
 def as_episodes(x: Any) -> list[np.ndarray]:
     """Check a list of episodes."""
-    if len({tuple(episode.columns) for episode in x if isinstance(episode, pd.DataFrame)}) > 1:
-        raise ValueError("the episodes' columns differ in name or order; join them in one table")
     episodes = [as_numbers(episode, f"x[{i}]") for i, episode in enumerate(x)]
     for i, episode in enumerate(episodes):
         if episode.ndim != 2 or episode.size == 0:

@@ -1,15 +1,23 @@
 """What each column of the input is for. Later input is read as the fitted input was."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mechsparse.inputs import columns
-from mechsparse.inputs.checks import MOST_ACTIONS, as_numbers, check_size, check_width
-from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, is_episodes
-from mechsparse.inputs.runs import Runs, find_runs
+from mechsparse.inputs.checks import (
+    MOST_ACTIONS,
+    MOST_LAGS,
+    as_numbers,
+    check_count,
+    check_size,
+    check_width,
+)
+from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, depth, is_episodes
+from mechsparse.inputs.names import matched, names_in
+from mechsparse.inputs.runs import Runs, find_runs, tell_of_unused
 
 
 @dataclass(frozen=True)
@@ -20,12 +28,14 @@ class Layout:
     ----------
     features, actions
         The names of the observed columns and of the action columns.
-    by_name
-        Whether they came from a table. If not, the names are made up, and position decides.
+    by_name, actions_by_name
+        Whether the names of each came from a table, or are made up. None means as ``by_name``.
     categories
         The categories of each action column that has them.
     episode, time, step
         The columns that order the rows, and the time from one frame to the next.
+    lags
+        The past frames that a transition reads. A run of no more frames than this is not used.
     """
 
     features: list[str]
@@ -35,19 +45,28 @@ class Layout:
     episode: str | None = None
     time: str | None = None
     step: float | None = None
+    actions_by_name: bool | None = None
+    lags: int = 1
 
     @classmethod
     def discover(cls, x: Any, actions: Any, widest: int, **roles: Any) -> tuple[Self, Frames]:
-        """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns."""
-        if isinstance(x, pd.DataFrame) and _are_names(actions):
-            return cls._of_table(x, _names(actions), widest, **roles)
+        """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns.
+
+        The model's ``lags`` may be given among the roles.
+        """
+        check_count("lags", lags := roles.pop("lags", 1), 1, MOST_LAGS, "the limit")
+        if isinstance(x, pd.DataFrame) and depth(actions) < 2:
+            return cls._of_table(x, _names(actions), widest, int(lags), **roles)
         if given := [role for role, value in roles.items() if _names(value)]:
             raise ValueError(f"{given[0]}= needs x as a DataFrame, and actions as column names")
-        frames = Frames.of(x, actions)
+        features, moves = names_in(x, "x"), names_in(actions, "actions")
+        named = cls(features, moves, bool(features), actions_by_name=bool(moves), lags=int(lags))
+        frames = named._paired(x, actions)
         check_size("observed columns", frames.x.shape[1], widest)
         check_size("actions", frames.a.shape[1], MOST_ACTIONS)
-        d_x, d_a = frames.x.shape[1], frames.a.shape[1]
-        return cls([f"x{i}" for i in range(d_x)], [f"a{i}" for i in range(d_a)]), frames
+        features = features or [f"x{i}" for i in range(frames.x.shape[1])]
+        moves = moves or [f"a{i}" for i in range(frames.a.shape[1])]
+        return replace(named, features=features, actions=moves), frames
 
     @classmethod
     def _of_table(
@@ -55,6 +74,7 @@ class Layout:
         table: pd.DataFrame,
         actions: list[str],
         widest: int,
+        lags: int,
         episode: Any = None,
         time: Any = None,
         ignore: Any = None,
@@ -80,7 +100,7 @@ class Layout:
             for name in actions
             if name in _names(categorical) or columns.is_categorical(table[name])
         }
-        layout = cls(features, actions, True, categories, episode, time, runs.step)
+        layout = cls(features, actions, True, categories, episode, time, runs.step, lags=lags)
         check_size("actions, counting each category", len(layout.action_names), MOST_ACTIONS)
         return layout, layout._gather(table, runs)
 
@@ -97,48 +117,54 @@ class Layout:
 
     def frames(self, x: Any, actions: Any = None) -> Frames:
         """Read observations and actions like the fitted ones."""
-        if self._is_table(x) and _are_names(actions):
-            if actions is not None and _names(actions) != self.actions:
+        if self.time and depth(actions) < 2 and is_episodes(x):
+            tables = [columns.with_columns(t, []) for t in x if isinstance(t, pd.DataFrame)]
+            if sum(self.time in table for table in tables) == len(x):  # their times say more
+                table = pd.concat(t.assign(**{"(list)": i}) for i, t in enumerate(tables))
+                return replace(self, episode="(list)").frames(table, actions)
+        if self.by_name and isinstance(x, pd.DataFrame) and depth(actions) < 2:
+            if actions is not None and sorted(_names(actions)) != sorted(self.actions):
                 raise ValueError(f"the model's action columns are {self.actions}; got {actions}")
             table = _checked(x, [*self.keys, *self.actions, *self.features])
             return self._gather(table, find_runs(table, self.episode, self.time, self.step))
-        frames = Frames.of(self._matched(x), actions)
+        frames = self._paired(x, actions)
         check_width(frames.x, len(self.features), "x")
         check_width(frames.a, len(self.action_names), "actions")
         return frames
 
     def observations(self, x: Any) -> np.ndarray:
         """Read observations alone, in their own order. Episodes are laid end to end."""
-        x = self._matched(x)
+        x = matched(x, "x", self.features, self.by_name)
         x = np.concatenate(as_episodes(x)) if is_episodes(x) else as_numbers(x, "x")
         return check_width(x, len(self.features), "x")
 
     def moves(self, actions: Any) -> np.ndarray:
         """Read actions alone, in their own order."""
-        if self._is_table(actions):
-            return self._acted(columns.with_columns(actions, self.actions))
-        return check_width(as_numbers(actions, "actions"), len(self.action_names), "actions")
+        a = as_numbers(self._matched_actions(actions), "actions")
+        return check_width(a, len(self.action_names), "actions")
 
-    def _is_table(self, values: Any) -> bool:
-        return self.by_name and isinstance(values, pd.DataFrame)
+    def _matched_actions(self, actions: Any) -> Any:
+        named = self.by_name if self.actions_by_name is None else self.actions_by_name
+        if not self.actions:  # any that are given are too many, and must be seen
+            return actions
+        return matched(actions, "actions", self.actions, named, self._acted)
 
-    def _matched(self, x: Any) -> Any:
-        """Turn a table, or each of a list of them, into its observed columns."""
-        if isinstance(x, list | tuple) and any(map(self._is_table, x)):
-            return [self._matched(episode) for episode in x]
-        if self._is_table(x):
-            return self._observed(columns.with_columns(x, self.features), slice(None))
-        return x
+    def _paired(self, x: Any, actions: Any) -> Frames:
+        """Read observations and separate actions, whose rows are paired in their order."""
+        if isinstance(x, pd.DataFrame) and isinstance(actions, pd.DataFrame):
+            if not x.index.equals(actions.index) and set(x.index) == set(actions.index):
+                raise ValueError("x and actions have their row labels in two orders; sort both")
+        x = matched(x, "x", self.features, self.by_name)
+        frames = Frames.of(x, self._matched_actions(actions))
+        tell_of_unused(frames, self.lags, [])
+        return frames
 
     def _gather(self, table: pd.DataFrame, runs: Runs) -> Frames:
         a = self._acted(table[self.actions].iloc[runs.acting])
-        return Frames(self._observed(table, runs.rows), a, runs.lengths, bool(self.keys))
-
-    def _observed(self, table: pd.DataFrame, rows: np.ndarray | slice) -> np.ndarray:
-        x = np.empty((len(self.features), len(table)))
-        for values, name in zip(x, self.features, strict=True):
-            values[:] = columns.numbers(table[name])[rows]
-        return x.T
+        x = columns.matrix(table[self.features], runs.rows)
+        frames = Frames(x, a, runs.lengths, bool(self.keys))
+        tell_of_unused(frames, self.lags, runs.notes)
+        return frames
 
     def _acted(self, table: pd.DataFrame) -> np.ndarray:
         check_size("values in the actions", len(table) * len(self.action_names))
@@ -146,7 +172,7 @@ class Layout:
             columns.one_hot(table[name], self.categories[name])
             if name in self.categories
             else columns.numbers(table[name])
-            for name in self.actions
+            for name in table
         ]
         return np.column_stack([np.empty((len(table), 0)), *parts])
 
@@ -157,13 +183,6 @@ def _checked(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if len(table) == 0:
         raise ValueError("the table has no rows")
     return table
-
-
-def _are_names(actions: Any) -> bool:
-    """Whether ``actions`` names columns, or is absent, and so is not a matrix of values."""
-    if isinstance(actions, list | tuple):
-        return not any(np.ndim(name) for name in actions[:1])
-    return np.ndim(actions) < 2
 
 
 def _names(given: Any) -> list[str]:

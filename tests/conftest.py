@@ -1,4 +1,4 @@
-"""The environment of all tests, a fixture for quick fits, and those for driving a browser."""
+"""The environment of all tests, and the fixtures for driving a browser."""
 
 import os
 import shutil
@@ -15,20 +15,6 @@ from mechsparse.commands.chapters import KERNEL_ENV
 os.environ.update(KERNEL_ENV)
 
 HTML = Path(__file__).resolve().parents[1] / "_build" / "html"
-
-
-@pytest.fixture
-def short_stages(monkeypatch):
-    """Cut short all that a fit does besides its steps, for tests of plumbing."""
-    from mechsparse.training import budget, regression, sparsest_basis, stages
-
-    def regress(mechanisms, graph, data, steps):
-        regression.regress(mechanisms, graph, data, 2)
-
-    monkeypatch.setattr(stages, "DISTIL_STEPS", 3)
-    monkeypatch.setattr(stages, "FRAMES", 256)
-    monkeypatch.setattr(stages, "sparsest_basis", partial(sparsest_basis, steps=3))
-    monkeypatch.setattr(budget, "regress", regress)
 
 
 class QuietHandler(SimpleHTTPRequestHandler):

@@ -10,7 +10,7 @@ from scipy import stats
 from torch import distributions as D
 
 from mechsparse.metrics import mcc
-from mechsparse.model import Gaussian
+from mechsparse.model import Gaussian, SequenceVAE
 from mechsparse.studies import baselines
 from mechsparse.studies.baselines import methods
 from mechsparse.studies.baselines.fitting import fit_baseline
@@ -42,13 +42,15 @@ def kl(q, mean, variance):
 def test_with_our_prior_the_shared_loss_is_our_own():
     class Standard(methods.VAE):
         def price(self, q, z, side):
-            return methods.standard_kl(q).sum(1)
+            return self.first.kl(q).sum(1)
 
     model, x, a = Standard(*SIZES), torch.randn(8, 2, 5), torch.randn(8, 1, 2)
-    model.mechanisms.out.data.zero_()  # our transition is now N(0, I) too
     model.basis.data.add_(torch.randn(3, 3))
+    vae = SequenceVAE(5, 3, 2, True, Config().architecture)
+    vae.load_state_dict(model.state_dict(), strict=False)
+    vae.transition.mechanisms.out.data.zero_()  # our transition is now N(0, I) too
     torch.manual_seed(1)
-    ours = model.elbo(x, a)
+    ours = vae.elbo(x, a)
     torch.manual_seed(1)
     loss = model.loss(x, a)
     torch.testing.assert_close(loss, Config().correction_weight * ours.correction - ours.total)
@@ -121,7 +123,7 @@ def test_each_term_of_pcl_sees_one_latent():
 def test_supervised_loss_by_hand_for_linear_networks():
     model, x, z = methods.Supervised(*SIZES), torch.randn(6, 1, 5), torch.randn(6, 1, 3)
     e, f = torch.randn(3, 5) / 3, torch.randn(5, 3) / 3
-    for network, matrix in [(model.posterior.encoder, e), (model.decoder, f)]:
+    for network, matrix in [(model.posterior.encoder, e), (model.emission.decoder, f)]:
         network.out.weight.data.zero_()[:, : matrix.shape[1]] = matrix
     left = torch.eye(3) - e @ f  # corrections add up a Neumann series
     inverse = sum(left.matrix_power(k) for k in range(model.posterior.corrections + 1)) @ e

@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 
 from mechsparse.model import Mechanisms
-from mechsparse.training import Multiplier, cut_to_budget, scheduled_budget
+from mechsparse.search import cut_to_budget
+from mechsparse.training import Multiplier, scheduled_budget
 
 TARGET = torch.tensor([3.0, 1.0])
 STRENGTHS = torch.tensor([[0.0, 1.0, 0.0], [0.0, 0.0, 0.1], [2.0, 0.5, 0.0]])

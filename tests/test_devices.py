@@ -4,8 +4,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mechsparse.model import Architecture, SequenceVAE
-from mechsparse.training import Config, Trainer, Windows, stages
+from mechsparse.estimator import history
+from mechsparse.model import Architecture, DenseTransition, SequenceVAE
+from mechsparse.training import Config, Constraint, Descent, Phase, Trainer, Windows, algorithm
 
 SIZES = Architecture(width=4, depth=1, mechanism_width=8, dense_width=4)
 HOST_READS = {"_local_scalar_dense", "nonzero", "masked_select", "is_nonzero", "equal"}
@@ -28,13 +29,15 @@ def parts(device):
 
 def test_a_step_reads_no_value_back_but_a_record_does():
     model, data = parts("cpu")
-    trainer = Trainer(model, data, 4, Config(SIZES, basis_search=False, dense_until=0))
-    trainer.bound = trainer.release_masks(4, trainer.schedule.descents[0])
+    config, phase = Config(SIZES), Phase("masks", range(99), descent=Descent(50))
+    trainer = Trainer(model, data, config, [phase], Constraint(model.transition.mask, 4, config))
+    steps = iter(trainer)
+    next(steps)  # a descent begins by counting the edges
     with Operations() as stepping:
         for _ in range(22):  # long enough for SOAP to refresh its bases
-            terms = trainer.step(0.1)
+            terms = next(steps)
     with Operations() as recording:
-        trainer.record(terms)
+        history.record(trainer, data, terms)
     assert "linalg_qr" in stepping.names and not stepping.names & HOST_READS
     assert recording.names & HOST_READS
 
@@ -44,11 +47,11 @@ def test_the_elbo_stays_on_the_models_device(dense):
     """The meta device holds no values, and refuses to mix with tensors left on the CPU."""
     model, data = parts("meta")
     if dense:
-        model.use_dense_transition()
+        model.transition.mechanisms = DenseTransition(3, 5, 4).to("meta")
     else:
-        model.mechanisms.restart()
-        model.mask.release()
-    bound = model.elbo(*data.sample(12)).total.sum()
-    bound.backward()
-    assert bound.is_meta and model.decoder.out.weight.grad.is_meta
-    assert all(part.is_meta for part in stages.transitions(model, data.sample(12)))
+        model.transition.mechanisms.restart()
+        model.transition.mask.release()
+    loss, _ = algorithm.negative_elbo(model, data.sample(12), Config())
+    loss.backward()
+    assert loss.is_meta and model.emission.decoder.out.weight.grad.is_meta
+    assert model.encode(data.sample(12).x).is_meta

@@ -48,7 +48,7 @@ def small_model(frames, d_a, **changes):
     sizes = {"width": 5, "depth": 1, "mechanism_width": 4, "mechanism_depth": 1, "corrections": 1}
     model = scramble(SequenceVAE(D_X, D_Z, d_a, frames > 1, Architecture(**sizes, **changes)))
     model.basis.data = torch.tensor([[0.2, 1.5, 0.0], [0.9, 0.3, -0.4], [0.1, 0.5, 1.7]])
-    model.mask.freeze(torch.ones_like(model.mask.logits).triu())
+    model.transition.mask.freeze(torch.ones_like(model.transition.mask.logits).triu())
     return model
 
 
@@ -57,7 +57,7 @@ def batch(n, frames, d_a):
 
 
 def posterior_of(model, x):
-    return model.posterior(x, model.decoder, model.log_x_variance / 2)
+    return model.posterior(x, model.emission, model.emission.log_noise())
 
 
 def test_log_density_matches_torch():
@@ -121,7 +121,7 @@ def test_each_term_matches_torch(frames, d_a, antithetic, full, monkeypatch):
     monkeypatch.setattr(Gaussian, "sample", lambda q: q.mean + spread(q, noise))
     elbo = model.elbo(x, a)
 
-    basis, x_scale = model.basis, (model.log_x_variance / 2).exp()
+    basis, x_scale = model.basis, (model.emission.log_variance / 2).exp()
     reconstruction, initial, transition = torch.zeros(3, 6)
     past = torch.empty(6, 0)
     for t in range(frames):
@@ -136,8 +136,8 @@ def test_each_term_matches_torch(frames, d_a, antithetic, full, monkeypatch):
             initial = kl_divergence(q, MultivariateNormal(torch.zeros(D_Z), torch.eye(D_Z)))
         else:
             parents = torch.cat([past, a[:, max(t - 1, 0)]], dim=1)
-            mean = model.mechanisms(parents, model.mask.graph[None])
-            prior = MultivariateNormal(mean, model.log_z_variance.exp().diag())
+            mean = model.transition.mechanisms(parents, model.transition.mask.graph[None])
+            prior = MultivariateNormal(mean, model.transition.log_variance.exp().diag())
             transition = transition + kl_divergence(q, prior)
         past = z
 
@@ -145,6 +145,14 @@ def test_each_term_matches_torch(frames, d_a, antithetic, full, monkeypatch):
     assert_close(elbo.initial_kl, initial)
     assert_close(elbo.transition_kl, transition)
     assert_close(elbo.total, reconstruction - initial - transition)
+
+
+@pytest.mark.parametrize("kept", [2, 4])
+def test_padding_adds_nothing_to_the_bound(kept, monkeypatch):
+    monkeypatch.setattr(Gaussian, "sample", lambda q: q.mean)
+    model, (x, a) = small_model(5, 1), batch(6, 5, 1)
+    padded = model.elbo(x, a, (torch.arange(5) < kept).expand(6, -1))
+    assert_close(padded, model.elbo(x[:, :kept], a[:, : kept - 1]))
 
 
 def test_encode_is_the_further_corrected_mean_in_the_latents_basis():
@@ -173,7 +181,7 @@ def test_a_nearly_singular_spread_does_not_overflow_the_correction():
 def test_the_correction_moves_only_the_encoder_and_the_bound_moves_everything():
     model, data = small_model(3, 1), batch(6, 3, 1)
     model.basis.requires_grad_()
-    model.mask.release()
+    model.transition.mask.release()
 
     def moved(term):
         model.zero_grad()
@@ -199,12 +207,18 @@ def linear_gaussian(frames, d_a, memory=0.5, **changes):
     model = small_model(frames, d_a, **changes)
     past = D_Z * (frames > 1)
     weights = torch.cat([memory * torch.randn(D_Z, past), torch.randn(D_Z, d_a)], dim=1)
-    model.mechanisms, model.decoder = LinearMechanisms(weights), nn.Linear(D_Z, D_X, bias=False)
+    model.transition.mechanisms, model.emission.decoder = (
+        LinearMechanisms(weights),
+        nn.Linear(D_Z, D_X, bias=False),
+    )
     model.requires_grad_(False)
-    weights, a = weights * model.mask.graph, torch.randn(max(frames - 1, 1), d_a)
+    weights, a = weights * model.transition.mask.graph, torch.randn(max(frames - 1, 1), d_a)
 
     # Stack the frames: z = lag @ z + drive + noise, and x = mix @ z + noise.
-    drive, variance = a @ weights[:, past:].T, model.log_z_variance.exp().expand(len(a), -1)
+    drive, variance = (
+        a @ weights[:, past:].T,
+        model.transition.log_variance.exp().expand(len(a), -1),
+    )
     lag = torch.zeros(D_Z, D_Z)
     if frames > 1:
         drive = torch.cat([torch.zeros(1, D_Z), drive])
@@ -212,8 +226,10 @@ def linear_gaussian(frames, d_a, memory=0.5, **changes):
         lag = torch.kron(torch.ones(frames - 1).diag(-1), weights[:, :past].contiguous())
     unroll = torch.linalg.inv(torch.eye(len(lag)) - lag)
     mean, covariance = unroll @ drive.flatten(), unroll * variance.flatten() @ unroll.T
-    mix = torch.block_diag(*[model.decoder.weight @ model.basis.inverse()] * frames)
-    x_covariance = mix @ covariance @ mix.T + model.log_x_variance.exp() * torch.eye(len(mix))
+    mix = torch.block_diag(*[model.emission.decoder.weight @ model.basis.inverse()] * frames)
+    x_covariance = mix @ covariance @ mix.T + model.emission.log_variance.exp() * torch.eye(
+        len(mix)
+    )
     evidence = MultivariateNormal(mix @ mean, x_covariance)
     x = evidence.sample()
     gain = covariance @ mix.T @ x_covariance.inverse()

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from quick import SHORT
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
@@ -19,11 +21,12 @@ from mechsparse.data import Problem
 from mechsparse.estimator import inference
 from mechsparse.metrics import evaluate
 from mechsparse.model import Architecture, Gaussian
-from mechsparse.training import PRESETS, Config, stages
+from mechsparse.search import basis
+from mechsparse.training import PRESETS, Config
 
 G_Z, G_A = [[1, 0, 0], [1, 1, 0], [0, 1, 1]], [[1, 0], [0, 0], [0, 1]]
 SIZES = {"width": 6, "depth": 1, "mechanism_width": 4, "mechanism_depth": 1, "dense_width": 8}
-SEARCH = Config(Architecture(**SIZES), steps=10, batch_frames=32, basis_search=True)
+SEARCH = Config(Architecture(**SIZES), steps=10, batch_frames=32, search=SHORT)
 MASKS_ONLY = replace(SEARCH, basis_search=False)
 KINDS = {
     "time": (Graph(G_Z), 2),
@@ -31,8 +34,6 @@ KINDS = {
     "both": (Graph(G_Z, G_A), 3),
     "long": (Graph(G_Z, G_A), 20),  # longer than a training window
 }
-
-pytestmark = pytest.mark.usefixtures("short_stages")
 
 
 @cache
@@ -116,8 +117,8 @@ def test_every_shape_of_data(kind, config):
 @pytest.mark.parametrize(("budget", "steps"), [(0, 10), (4, 1), (4, 2), (4, 10), (15, 3)])
 @pytest.mark.parametrize(
     "config",
-    [SEARCH, MASKS_ONLY, replace(MASKS_ONLY, penalty=1e-6)],
-    ids=["search", "constraint", "penalty"],
+    [SEARCH, MASKS_ONLY, replace(MASKS_ONLY, penalty=1e-6), replace(SEARCH, masks=False)],
+    ids=["search", "constraint", "penalty", "no masks"],
 )
 def test_the_graph_never_exceeds_the_budget(config, budget, steps):
     model = fit(config=config, max_edges=budget, steps=steps)
@@ -125,7 +126,8 @@ def test_the_graph_never_exceeds_the_budget(config, budget, steps):
 
     # The graph that is returned is the one that the networks use.
     slopes = torch.autograd.functional.jacobian(
-        lambda parents: model.model_.predict(parents).sum(0), torch.linspace(-1, 1, 20).view(4, 5)
+        lambda parents: model.model_.transition(parents).sum(0),
+        torch.linspace(-1, 1, 20).view(4, 5),
     )
     assert_array_equal(slopes.abs().sum(1) > 0, model.graph_.adjacency)
 
@@ -139,14 +141,18 @@ def test_the_constraint_and_the_penalty_each_push_edges_out():
     )
     assert bound.expected_edges.min() < 5 and fined.expected_edges.min() < 5
     assert free.expected_edges.min() > 7
-    assert bound.multiplier.max() > 1 and not (fined.multiplier > 0).any()
+    assert bound.multiplier.max() > 1 and (fined.multiplier == 10).all()
     assert bound.bound.is_monotonic_decreasing and 4 <= bound.bound.iloc[-1] < 5
 
 
 @pytest.mark.parametrize(("kind", "edges"), [("time", 9), ("actions", 6), ("both", 15)])
 def test_no_sparsity_means_every_edge_and_no_search(kind, edges, monkeypatch):
-    monkeypatch.setattr(stages, "sparsest_basis", None)  # a call would raise
+    searches, minimise = [], basis._minimise
+    monkeypatch.setattr(basis, "_minimise", lambda *given: searches.append(1) or minimise(*given))
     model = fit(kind, max_edges=None)
+    assert not searches
+    fit(kind, max_edges=2)
+    assert searches, "the spy must see a search where there is one"
     assert model.graph_.n_edges == edges
     assert (model.history_.expected_edges == edges).all()
 
@@ -155,6 +161,7 @@ def test_no_sparsity_means_every_edge_and_no_search(kind, edges, monkeypatch):
 def test_every_preset_runs_when_shrunk(name):
     preset = PRESETS[name]
     config = replace(preset, architecture=replace(preset.architecture, **SIZES), batch_frames=32)
+    config = replace(config, search=SHORT)
     model = fit(config=config, steps=10)
     assert model.config_ == replace(config, steps=10)
     assert model.graph_.n_edges <= 5 and np.isfinite(model.transform(data()[0])).all()
@@ -234,13 +241,19 @@ def test_a_rollout_feeds_the_mechanisms_their_own_means(lags):
     assert rolled.shape == z.shape and model.n_transitions_ == 100 * (20 - lags)
     assert_array_equal(rolled[:, :lags], z[:, :lags])
     with torch.no_grad():
-        means = model.model_.predict(model.model_.parents(torch.tensor(rolled), moves))
+        means = model.model_.transition(model.model_.parents(torch.tensor(rolled), moves))
     assert_allclose(rolled[:, lags:].reshape(-1, 3), means, atol=1e-4)
     assert_allclose(model.rollout(start[0], a[:4, :5])[0], rolled[0, :6], atol=1e-3)
 
     parents, children = model.transitions(x[:4], a[:4])
     assert_allclose(parents, model.model_.parents(torch.tensor(z), moves), atol=1e-4)
     assert_allclose(children, z[:, lags:].reshape(-1, 3), atol=1e-4)
+
+
+def test_tables_of_latents_are_matched_by_name():
+    model, z = fit("time"), pd.DataFrame(np.eye(3), columns=["z0", "z1", "z2"])
+    assert_array_equal(model.decode(z.iloc[:, ::-1]), model.decode(np.eye(3)))
+    assert_array_equal(model.rollout(z.iloc[:, ::-1], steps=2), model.rollout(np.eye(3), steps=2))
 
 
 def test_rollouts_without_actions_or_without_time():
@@ -251,11 +264,13 @@ def test_rollouts_without_actions_or_without_time():
     assert_array_equal(first[1:], second[1:])
 
 
+@pytest.mark.filterwarnings("ignore:3 of 46 rows")
 def test_episodes_of_unequal_length_are_scored_one_by_one(monkeypatch):
     (x, a), lengths = data("long"), [20, 1, 7, 2, 13, 3]
     episodes = [x[i, :n] for i, n in enumerate(lengths)]
     moves = [a[i, : n - 1] for i, n in enumerate(lengths)]
-    model = tiny(lags=2).fit(episodes, actions=moves)
+    with pytest.warns(UserWarning, match="3 of 46 rows lie in runs of fewer than 3 frames"):
+        model = tiny(lags=2).fit(episodes, actions=moves)
     assert model.n_transitions_ == len(model.transitions(episodes, moves)[0]) == 18 + 5 + 11 + 1
     assert [z.shape for z in model.transform(episodes)] == [(n, 3) for n in lengths]
     assert_array_equal(model.transform(list(x)), model.transform(x))
@@ -393,8 +408,7 @@ def test_divergence_is_reported():
         fit(config=replace(MASKS_ONLY, optimiser="adam", learning_rate=1e8))
 
 
-def test_sparsity_recovers_an_asymmetric_graph(monkeypatch):
-    monkeypatch.undo()  # the stages take their full length
+def test_sparsity_recovers_an_asymmetric_graph():
     # No relabelling of the latents turns this graph into its transpose.
     graph = Graph([[1, 0, 0], [1, 1, 0], [1, 0, 1]])
     problem = Problem(graph, mixing="smooth", noise=0.05, observation_noise=0.02)

@@ -120,8 +120,15 @@ def test_rows_have_the_numbers_that_a_spreadsheet_shows(save):
     assert frame.x.isna().tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize("separator", ",;\t")
-@pytest.mark.parametrize(("cell", "mark"), [('"1,234"', ","), ("1.234", ".")])
+def test_a_point_between_commas_is_a_decimal_point(save):
+    table = files.read_table(save("t,x\n0,998\n1,1.002\n"), Roles(time="t"))
+    assert table.frame.x.tolist() == [998, 1.002]
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark", "separator"),
+    [*(('"1,234"', ",", s) for s in ",;\t"), *(("1.234", ".", s) for s in ";\t")],
+)
 def test_a_number_that_may_be_thousands_needs_the_decimal_mark(save, cell, mark, separator):
     path, roles = save(f"t;x\n0;12\n1;{cell}\n".replace(";", separator)), Roles(time="t")
     with pytest.raises(ValueError, match="row 3, column 'x'.*--decimal"):

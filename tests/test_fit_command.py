@@ -1,5 +1,6 @@
 """``mechsparse fit`` and ``mechsparse encode``, from a file to a folder and back."""
 
+import errno
 import io
 import re
 import shutil
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mechsparse import load
+from mechsparse import MechanismSparsity, load
 from mechsparse.commands import main
 from mechsparse.training import Trainer
 
@@ -145,7 +146,7 @@ def test_refusals_take_one_line_and_change_nothing(here, capsys, monkeypatch, li
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("mine")
     before = contents(here), set(here.iterdir())
-    monkeypatch.setattr(Trainer, "run", lambda *args: pytest.fail("training began"))
+    monkeypatch.setattr(Trainer, "step", lambda *args: pytest.fail("training began"))
 
     assert main(line.split()) == 2
     (message,) = capsys.readouterr().err.splitlines()
@@ -162,25 +163,27 @@ def test_a_failed_report_leaves_the_fit(here, capsys, monkeypatch):
 
 
 def at_step(monkeypatch, step, event):
-    """Let something happen once in training, just after this step has been recorded."""
-    run = Trainer.run
+    """Let something happen once in training, after this many steps."""
+    take = Trainer.step
 
-    def watched(self, progress, on_record):
-        def record():
-            on_record()
-            if self.done == step:
-                event()
+    def watched(self, phase):
+        if self.done == step:
+            monkeypatch.setattr(Trainer, "step", take)
+            event()
+        return take(self, phase)
 
-        monkeypatch.setattr(Trainer, "run", run)
-        run(self, progress, record)
+    monkeypatch.setattr(Trainer, "step", watched)
 
-    monkeypatch.setattr(Trainer, "run", watched)
+
+def interrupt(*arguments):
+    raise KeyboardInterrupt
+
+
+def disk_full(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
 
 def test_an_interrupted_fit_resumes_and_says_so(here, capsys, monkeypatch):
-    def interrupt():
-        raise KeyboardInterrupt
-
     at_step(monkeypatch, 8, interrupt)
     before = contents("run")
     assert main(f"{FIT} --out run --overwrite".split()) == 130
@@ -189,7 +192,7 @@ def test_an_interrupted_fit_resumes_and_says_so(here, capsys, monkeypatch):
 
     assert main(f"{FIT} --out run --overwrite --seed 1".split()) == 2
     assert "is from a fit that differs" in capsys.readouterr().err
-    at_step(monkeypatch, 4, lambda: pytest.fail("the fit began again"))
+    at_step(monkeypatch, 0, lambda: pytest.fail("the fit began again"))
     assert main(f"{FIT} --out run --overwrite".split()) == 0
     assert "Resuming" in capsys.readouterr().err
     assert Path("run/latents.csv").read_bytes() == before[Path("run/latents.csv")]
@@ -203,3 +206,53 @@ def test_a_file_that_appears_during_the_fit_is_kept_and_so_is_the_fit(here, caps
     assert other.name in capsys.readouterr().out
     assert Path("run/notes.txt").read_text() == "mine"
     assert load(other).graph_ == load("run").graph_
+
+
+@pytest.mark.parametrize(("mishap", "status"), [(interrupt, 130), (disk_full, 1)])
+def test_a_fit_that_cannot_be_saved_is_finished_by_the_same_command(
+    here, capsys, monkeypatch, mishap, status
+):
+    before = contents("run")
+    with monkeypatch.context() as patch:
+        patch.setattr(MechanismSparsity, "save", mishap)
+        assert main(f"{FIT} --out run --overwrite".split()) == status
+    assert "the same command resumes" in capsys.readouterr().err and contents("run") == before
+    monkeypatch.setattr(Trainer, "step", lambda *args: pytest.fail("a step was taken again"))
+    assert main(f"{FIT} --out run --overwrite".split()) == 0
+    assert Path("run/latents.csv").read_bytes() == before[Path("run/latents.csv")]
+    assert not Path("run.checkpoint").exists()
+
+
+@pytest.mark.parametrize(("mishap", "status"), [(interrupt, 130), (disk_full, 1)])
+def test_the_model_outlives_a_failure_of_its_latents(here, capsys, monkeypatch, mishap, status):
+    with monkeypatch.context() as patch:
+        patch.setattr("mechsparse.files.latents_csv", mishap)
+        assert main(f"{FIT} --out new".split()) == status
+    assert "model is in new" in capsys.readouterr().err
+    assert main("encode new data.csv --out z.csv".split()) == 0
+    assert Path("z.csv").read_bytes() == Path("run/latents.csv").read_bytes()
+
+
+def test_a_folder_that_cannot_be_replaced_costs_neither_fit(here, capsys, monkeypatch):
+    rename, before = Path.rename, contents("run")
+    stuck = lambda path, to: disk_full() if path.name == "run" else rename(path, to)  # noqa: E731
+    monkeypatch.setattr(Path, "rename", stuck)
+    assert main(f"{FIT} --out run --overwrite".split()) == 0
+    (other,) = here.glob("run-*")
+    assert other.name in capsys.readouterr().out and contents("run") == before
+    assert (other / "latents.csv").read_bytes() == before[Path("run/latents.csv")]
+
+
+def test_a_read_only_fit_is_refused_before_training(here, capsys, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: Path(path).name != "run")
+    monkeypatch.setattr(Trainer, "step", lambda *args: pytest.fail("training began"))
+    assert main(f"{FIT} --out run --overwrite".split()) == 2
+    assert "run is read-only" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("error::mechsparse.inputs.TransitionsWarning")
+def test_a_gap_is_told_once(first, tmp_path, capsys):
+    read(first[0] / "data.csv").query("t != 5").to_csv(tmp_path / "data.csv", index=False)
+    with chdir(tmp_path):
+        assert main(f"{FIT} --out run".split()) == 0
+    assert capsys.readouterr().out.count("3 of 114 pairs") == 1

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from quick import SHORT
 
 from mechsparse import MechanismSparsity
 from mechsparse.inputs import Frames, Layout, Scaler
@@ -21,7 +22,7 @@ def calendar(start, step, form, kind=int):
 
 ROLES = {"actions": ["push", "tool"], "episode": "run", "time": "t"}
 SIZES = Architecture(width=4, depth=1, mechanism_width=4)
-CONFIG = Config(SIZES, steps=4, batch_frames=32, basis_search=False, dense_until=0)
+CONFIG = Config(SIZES, steps=4, batch_frames=32, basis_search=False, dense_until=0, search=SHORT)
 CLOCKS = {
     "whole": lambda k: k,
     "tenths": lambda k: 1e6 + 0.1 * k,
@@ -49,7 +50,6 @@ CLOCKS = {
 
 quickly = settings(max_examples=10, derandomize=True, database=None, deadline=None)
 seeds = st.integers(0, 2**32 - 1)
-pytestmark = pytest.mark.usefixtures("short_stages")
 
 
 def table(seed=0, runs=3, length=20):

@@ -52,11 +52,11 @@ def test_each_sample_can_have_a_mask_of_its_own():
 def test_the_model_reads_its_graph_as_children_by_latents_then_actions(g_a):
     model = SequenceVAE(4, 3, g_a.shape[1], True, Architecture(width=4, mechanism_width=6))
     adjacency = torch.cat([GRAPH, g_a], dim=1)
-    model.mask.freeze(adjacency)
+    model.transition.mask.freeze(adjacency)
 
     def predict(u):
         z = torch.stack([u[:, :3], torch.randn(len(u), 3)], dim=1)  # frame 2 must not matter
-        return model.predict(model.parents(z, u[:, None, 3:]))
+        return model.transition(model.parents(z, u[:, None, 3:]))
 
     assert_close(influence(predict, torch.randn(20, adjacency.shape[1])), adjacency)
 

@@ -21,8 +21,9 @@ ROOT = Path(__file__).resolve().parents[1]
 MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 LAYERS = [
     {"theory", "atomic", "provenance"},
-    {"model", "data", "metrics"},
+    {"model", "data", "metrics", "runtime"},
     {"training"},
+    {"search"},
     {"estimator", "inputs", "storage", "agreement", "files", "plots", "notebook"},
     {"studies", "report", "__init__"},  # the package's top re-exports the estimator
     {"commands"},

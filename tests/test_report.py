@@ -161,7 +161,7 @@ def test_every_shape_of_model_has_a_report(n_latents, edges, lags, words, tmp_pa
 def test_fifty_latents_have_a_report(tmp_path):
     x, graph = NOISE.reshape(1, -1, 52), graphs.pairs(50)
     model = quick(50, None, steps=1).fit(x)  # a cut to a budget would be slow, so plant one
-    model.model_.mask.freeze(torch.tensor(graph.g_z))
+    model.model_.transition.mask.freeze(torch.tensor(graph.g_z))
     model.graph_, model.max_edges_ = graph, graph.n_edges
     found = reported(tmp_path, model, x)
     assert found.table("mixing")[48:] == ["z49", "z48"] and "of 100 for the dep" in found.text

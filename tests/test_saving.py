@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from quick import SHORT
 from torch import nn
 
 from mechsparse import Graph, MechanismSparsity, atomic, load
@@ -16,7 +18,7 @@ from mechsparse.training import Config
 
 FIXTURES = Path(__file__).parent / "saved"
 SIZES = Architecture(width=4, depth=1, mechanism_width=4, dense_width=4)
-CONFIG = Config(SIZES, steps=10, batch_frames=32, basis_search=False, dense_until=0)
+CONFIG = Config(SIZES, steps=10, batch_frames=32, basis_search=False, dense_until=0, search=SHORT)
 
 
 def fitted(graph, **options):
@@ -46,7 +48,7 @@ def test_a_loaded_model_is_the_saved_one(graph, tmp_path):
     assert_array_equal(again.edge_history_, model.edge_history_)
 
 
-def test_a_model_of_a_table_comes_back_with_its_names_and_its_budget(tmp_path, short_stages):
+def test_a_model_of_a_table_comes_back_with_its_names_and_its_budget(tmp_path):
     table = pd.read_csv(FIXTURES / "format2.csv")
     model = MechanismSparsity(2, lags=2, config=CONFIG, random_state=0, progress=False)
     model.fit(table, actions=["push", "tool"], episode="run", time="t").save(tmp_path / "run")
@@ -130,6 +132,41 @@ def test_missing_facts_are_named(saved):
         load(path.parent)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"abs"', '"silu"'),
+        ('"x0",\n   "x1"', '"x1",\n   "x0"'),
+        ('"corrections": 2', '"corrections": 0'),
+        ('"format": 3', '"format": 2'),
+        ('"facts_sha256"', '"other"'),
+    ],
+)
+def test_edited_facts_are_refused(saved, old, new):
+    path = saved[1] / "model.json"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(ValueError, match="model.json is damaged, or was edited"):
+        load(path.parent)
+
+
+def test_other_line_ends_and_indents_are_no_damage(saved):
+    path = saved[1] / "model.json"
+    text = json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True)
+    path.write_text(text, newline="\r\n")
+    assert load(path.parent).config_ == saved[0].config_
+
+
+def test_a_model_fitted_on_a_torch_device_can_be_saved(tmp_path):
+    fitted(Graph(np.eye(2)), device=torch.device("cpu"))[0].save(tmp_path / "run")
+    assert load(tmp_path / "run").device == "cpu"
+
+
+def test_a_failed_write_names_its_file(tmp_path):
+    with pytest.raises(OSError, match=f"'{tmp_path}'"):
+        atomic.write(tmp_path, b"a folder is in the way")
+
+
 def test_a_newer_format_asks_for_an_upgrade(saved):
     path = saved[1] / "model.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
@@ -151,9 +188,10 @@ def test_format_1_still_opens(tmp_path):
     )
 
 
-def test_format_2_still_opens():
-    """Never regenerate this fixture either."""
-    model, expected = load(FIXTURES / "format2"), np.load(FIXTURES / "format2.npz")
+@pytest.mark.parametrize("name", ["format2", "format3"])
+def test_later_formats_still_open(name):
+    """Never regenerate these fixtures either."""
+    model, expected = load(FIXTURES / name), np.load(FIXTURES / f"{name}.npz")
     table = pd.read_csv(FIXTURES / "format2.csv")
     z = model.transform(table[table.columns[::-1]])
     assert_allclose(z, expected["z"], atol=1e-4)

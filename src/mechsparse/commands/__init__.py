@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from mechsparse.commands.arguments import CommandError, Parser
+from mechsparse.commands.arguments import CommandError, Failure, Parser
 
 SUBCOMMANDS = ("fit", "encode", "run", "reproduce")
 
@@ -38,9 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = build_parser().parse_args(argv)
         return args.main(args)
-    except (CommandError, OSError) as error:
+    except (CommandError, Failure, OSError) as error:
         print(f"mechsparse: error: {error}", file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, Failure) else 2
     except KeyboardInterrupt:
         print("mechsparse: interrupted", file=sys.stderr)
         return 130

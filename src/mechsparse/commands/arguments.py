@@ -14,6 +14,10 @@ class CommandError(Exception):
     """A refusal, which the user sees as one line."""
 
 
+class Failure(Exception):
+    """Work that was begun and could not be finished, which the user also sees as one line."""
+
+
 class Parser(argparse.ArgumentParser):
     """An argument parser whose errors are one line, and which guesses at no abbreviation."""
 

@@ -1,21 +1,23 @@
 """Fit a model to a file, and write it with its latents, graph and report."""
 
 import argparse
+import os
 import re
+import secrets
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from mechsparse import atomic
 from mechsparse.commands import arguments
-from mechsparse.commands.arguments import CommandError
+from mechsparse.commands.arguments import CommandError, Failure
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from mechsparse.estimator import MechanismSparsity
+    from mechsparse.estimator.checkpoint import Checkpoint
 
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
@@ -62,14 +64,25 @@ def main(args: argparse.Namespace) -> int:
     with arguments.about(args.file):
         data = _read(args)
         arguments.require_device(args.device)
+        from mechsparse.estimator.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint(f"{args.out.resolve()}.checkpoint", keep=True)
+        if checkpoint.path.exists():
+            print(f"Resuming an interrupted fit from {checkpoint.path.parent}", file=sys.stderr)
         try:
-            model = _fit(data, args)
+            model = _fit(data, args, checkpoint)
+            out = _save(model, data, args)
+            checkpoint.remove()  # only now is the fit safe without it
         except FloatingPointError as error:
-            print(f"mechsparse: error: {error}", file=sys.stderr)
-            return 1
-        out = _save(model, data, args)
+            raise Failure(error) from None
+        except (KeyboardInterrupt, Failure):
+            if checkpoint.path.exists():
+                folder = checkpoint.path.parent
+                print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
+            raise
     _summarise(model, data)
-    return _report(model, data, out, args.file.name)
+    _add_outputs(model, data, out, args.file.name)
+    return 0
 
 
 def _budget(text: str) -> int | Literal["auto"] | None:
@@ -98,6 +111,8 @@ def _check_out(out: Path, file: Path, overwrite: bool) -> None:
             )
         if not overwrite:
             raise CommandError(f"{out} holds a fit; choose another --out, or pass --overwrite")
+    if out.exists() and not os.access(out, os.W_OK):
+        raise CommandError(f"{out} is read-only; choose another --out")
     arguments.require_writable(out)
 
 
@@ -120,22 +135,19 @@ def _read(args: argparse.Namespace) -> Data:
     return Data(table.frame, table.roles._asdict(), table.keys, table.notes)
 
 
-def _fit(data: Data, args: argparse.Namespace) -> "MechanismSparsity":
+def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "MechanismSparsity":
     from mechsparse.estimator import MechanismSparsity
 
-    folder = Path(f"{args.out.resolve()}.checkpoint")
     model = MechanismSparsity(
         args.latents,
         args.max_edges,
         lags=args.lags,
-        checkpoint=folder,
+        checkpoint=checkpoint,
         steps=args.steps,
         device=args.device,
         random_state=args.seed,
         progress=sys.stderr.isatty(),
     )
-    if (folder / "checkpoint.pt").exists():
-        print(f"Resuming an interrupted fit from {folder}", file=sys.stderr, flush=True)
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)
@@ -143,29 +155,25 @@ def _fit(data: Data, args: argparse.Namespace) -> "MechanismSparsity":
             model.fit(data.x, **data.options)
     except ValueError as error:  # speak of the command's options, not the estimator's
         raise ValueError(re.sub(r"^\w+", lambda w: OPTIONS.get(w[0], w[0]), str(error))) from None
-    except KeyboardInterrupt:
-        if (folder / "checkpoint.pt").exists():
-            print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
-        raise
     data.notes.extend(str(warning.message) for warning in caught)
     return model
 
 
 def _save(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> Path:
-    """Write all but the report, at once, and return the folder."""
-    from mechsparse import files
-
-    latents, out = files.latents_csv(model.transform(data.x), data.keys), args.out
+    """Write the model, to a new folder beside ``--out`` if that cannot take it. Return where."""
     try:
-        _check_out(out, args.file, args.overwrite)
-    except CommandError:  # keep both the fit and whatever has appeared there meanwhile
-        out = Path(tempfile.mkdtemp(prefix=f"{out.resolve().name}-", dir=out.resolve().parent))
-        data.notes.append(f"{args.out} changed during the fit, so the fit is in {out}")
-    with atomic.folder(out) as new:
-        model.save(new)
-        (new / LATENTS).write_bytes(latents)
-        graph = files.graph_csv(model.graph_, model.action_names_, model.model_.parents.lags > 0)
-        (new / GRAPH).write_bytes(graph)
+        _check_out(args.out, args.file, args.overwrite)
+        with atomic.folder(args.out) as new:
+            model.save(new)
+        return args.out
+    except (CommandError, OSError) as error:  # keep both the fit and whatever is there now
+        cause, out = error, args.out.resolve()
+    out = out.with_name(f"{out.name}-{secrets.token_hex(3)}")
+    try:
+        model.save(out)
+    except OSError:
+        raise Failure(f"the model could not be written: {cause}") from None
+    data.notes.append(f"the fit is in {out}, since {cause}")
     return out
 
 
@@ -185,22 +193,25 @@ def _summarise(model: "MechanismSparsity", data: Data) -> None:
         print(f"Note: {note}")
 
 
-def _report(model: "MechanismSparsity", data: Data, out: Path, name: str) -> int:
-    """The report comes last, so that no failure in it can cost the fit."""
-    actions = data.options["actions"] if data.keys is None else None
+def _add_outputs(model: "MechanismSparsity", data: Data, out: Path, name: str) -> None:
+    """These come after the model, so that no failure in them can cost the fit."""
+    from mechsparse import files
+
+    step, temporal = GRAPH, model.model_.parents.lags > 0
     try:
+        atomic.write(out / GRAPH, files.graph_csv(model.graph_, model.action_names_, temporal))
+        step = LATENTS
+        atomic.write(out / LATENTS, files.latents_csv(model.transform(data.x), data.keys))
+        step, actions = REPORT, data.options["actions"] if data.keys is None else None
         from mechsparse.report import write_report
 
         findings = write_report(model, data.x, out / REPORT, actions, title=f"A fit of {name}")
+    except KeyboardInterrupt:
+        print(f"The model is in {out}, without {step}", file=sys.stderr)
+        raise
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        print(
-            f"mechsparse: error: {REPORT} could not be written ({cause}); the model, {LATENTS} "
-            f"and {GRAPH} are in {out}",
-            file=sys.stderr,
-        )
-        return 1
+        raise Failure(f"{step} could not be written ({cause}); the model is in {out}") from None
     for finding in findings:
         print(finding)
     print(f"Wrote the model, {LATENTS}, {GRAPH} and {REPORT} to {out}")
-    return 0

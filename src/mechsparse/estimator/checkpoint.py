@@ -5,7 +5,8 @@ import math
 import pickle
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,18 @@ class Checkpoint:
         self._facts["seed"] = stored["seed"]
         return stored["seed"], stored["state"]
 
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Store the latest copy however training ends, unless it would only diverge again."""
+        try:
+            yield
+        except FloatingPointError:
+            self._latest = b""
+            self.remove()
+            raise
+        finally:
+            self._write()
+
     def remember(self, trainer: Trainer) -> None:
         """Copy the state between two steps, since an interruption can come in the middle of one."""
         now = time.monotonic()
@@ -59,9 +72,9 @@ class Checkpoint:
             torch.save(self._facts | {"state": trainer.state_dict()}, copy := io.BytesIO())
             self._latest, self._copied = copy.getvalue(), now
         if now - self._written >= self.seconds:
-            self.write()
+            self._write()
 
-    def write(self) -> None:
+    def _write(self) -> None:
         """Store the latest copy. If that fails, the fit had better go on than be lost."""
         self._written = time.monotonic()
         try:

@@ -1,5 +1,6 @@
 """One fit: check the settings against the data, standardise, build the model and train it."""
 
+from contextlib import nullcontext
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import overfitting
 from mechsparse.estimator.recipes import recipe
 from mechsparse.inputs import Frames, Scaler, check_count
-from mechsparse.inputs.checks import MOST_LAGS, MOST_LATENTS, check_size
+from mechsparse.inputs.checks import MOST_LATENTS, check_size
 from mechsparse.inputs.frames import NOTHING_TO_LEARN
 from mechsparse.model import Parents
 from mechsparse.runtime import pick_device, seeded
@@ -52,7 +53,8 @@ def fit(
         )
         if state:
             trainer.load_state_dict(state)
-        history.train(trainer, held_out, settings.progress, checkpoint)
+        with checkpoint.guarding() if checkpoint else nullcontext():
+            history.train(trainer, held_out, settings.progress, checkpoint)
     model.eval()
 
     # The model has no column for a past that it lacks, or for an action that never varies.
@@ -80,9 +82,7 @@ def _checked_lags(settings: "MechanismSparsity", frames: Frames) -> int:
     d_z = settings.n_latents
     check_count("n_latents", d_z, 1, frames.x.shape[1], "the number of observed columns")
     check_size("latents", d_z, MOST_LATENTS)
-    if frames.temporal:
-        check_count("lags", settings.lags, 1, MOST_LAGS, "the limit")
-    elif settings.lags != 1:
+    if not frames.temporal and settings.lags != 1:
         raise ValueError(f"lags={settings.lags!r} needs time, but the rows are independent")
     lags = int(settings.lags) * frames.temporal
     if (count := frames.n_transitions(lags)) <= d_z:

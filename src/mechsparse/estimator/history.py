@@ -34,9 +34,6 @@ def train(
                     checkpoint.remember(trainer)
     except torch.linalg.LinAlgError as error:
         raise _diverged(trainer, "a matrix became singular or infinite") from error
-    finally:
-        if checkpoint:
-            checkpoint.write()
 
 
 def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> float:

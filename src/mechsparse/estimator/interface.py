@@ -16,8 +16,8 @@ from mechsparse import storage
 from mechsparse.estimator import fitting, inference, modules, saving
 from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import OVERFITTING_LIMIT
-from mechsparse.inputs import Frames, Layout, Scaler, as_numbers
-from mechsparse.inputs.checks import MOST_COLUMNS, MOST_PIXELS, check_width
+from mechsparse.inputs import Frames, Layout, Scaler, as_latents
+from mechsparse.inputs.checks import MOST_COLUMNS, MOST_PIXELS
 from mechsparse.inputs.frames import is_episodes
 from mechsparse.inputs.plans import as_plan
 from mechsparse.model import Emission, SequenceVAE
@@ -155,7 +155,8 @@ class MechanismSparsity(BaseEstimator):
         ----------
         x
             Sequences ``(n, T, d_x)`` with ``T >= 2``; a list of episodes ``(T_i, d_x)``;
-            independent rows ``(n, d_x)``; or a DataFrame with a row for each frame.
+            independent rows ``(n, d_x)``; or a DataFrame with a row for each frame. Episodes and
+            actions may be DataFrames too. All names are kept, and later input is matched by them.
         y
             Must be None; scikit-learn's tools pass it.
         actions
@@ -174,9 +175,8 @@ class MechanismSparsity(BaseEstimator):
         _refuse_targets(y)
         config, own = self._config(), modules.given(vars(self)).keys() - {"transition"}
         widest = MOST_PIXELS if len(own) == 2 else MOST_COLUMNS
-        layout, frames = Layout.discover(
-            x, actions, widest, episode=episode, time=time, ignore=ignore, categorical=categorical
-        )
+        roles = {"episode": episode, "time": time, "ignore": ignore, "categorical": categorical}
+        layout, frames = Layout.discover(x, actions, widest, self.lags, **roles)
         store = self.checkpoint
         store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
         self._keep(fitting.fit(self, config, frames, store) | {"layout_": layout})
@@ -212,7 +212,7 @@ class MechanismSparsity(BaseEstimator):
     def decode(self, z: ArrayLike) -> np.ndarray:
         """Return the mean observations of latents ``(..., n_latents)``, in the user's units."""
         check_is_fitted(self)
-        return inference.decode(self, check_width(as_numbers(z, "z"), self.model_.d_z, "latents"))
+        return inference.decode(self, as_latents(z, self.model_.d_z, "z"))
 
     def rollout(self, z0: ArrayLike, actions: Any = None, steps: int | None = None) -> np.ndarray:
         """Roll latents forward, taking the mean at each step.

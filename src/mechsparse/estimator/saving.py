@@ -73,7 +73,7 @@ def unpack(
     return params, {
         "model_": model.to(device),
         "config_": config,
-        "layout_": Layout(**facts["layout"]),
+        "layout_": Layout(**facts["layout"] | {"lags": parents.shape[0]}),
         "x_scaler_": x,
         "a_scaler_": a,
         "history_": pd.DataFrame(group("history.")).set_index("step")[facts["history"]],

@@ -127,7 +127,7 @@ class Delimited:
 class Parquet:
     """A Parquet file. Its rows are numbered from 1, and a named index counts as a column."""
 
-    advice = ""
+    separator, advice = None, ""
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file, _damaged("Parquet"):

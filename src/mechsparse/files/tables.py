@@ -73,7 +73,9 @@ def read_table(path: Path, roles: Roles, decimal: str | None = None) -> Table:
             raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
     text = [name for name in cells if cells[name].dtype == TEXT]
     labels = {roles.episode, *roles.categorical}
-    decimal = decimal or values.decimal_mark(cells[name] for name in text if name not in labels)
+    decimal = decimal or values.decimal_mark(
+        (cells[name] for name in text if name not in labels), source.separator
+    )
     typed = dict(cells.items())
     for name in text:
         column = typed[name]
@@ -112,7 +114,7 @@ def read_observations(
     cells = _cells(source, header)[list(found.values())].set_axis(list(found), axis=1)
     _refuse_empty(cells[list(observed)])
     text = [name for name in observed if cells[name].dtype == TEXT]
-    decimal = decimal or values.decimal_mark(cells[name] for name in text)
+    decimal = decimal or values.decimal_mark((cells[name] for name in text), source.separator)
     typed = {name: cells[name] for name in observed}
     typed |= {name: values.numbers(typed[name], decimal) for name in text}
     return pd.DataFrame(typed), cells[keys]

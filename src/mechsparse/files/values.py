@@ -28,17 +28,19 @@ def complaint(column: pd.Series, wrong: pd.Series, problem: str) -> ValueError:
     return ValueError(f"row {row}, column {column.name!r}: {str(column[row])[:60]!r} {problem}")
 
 
-def decimal_mark(columns: Iterable[pd.Series]) -> str:
+def decimal_mark(columns: Iterable[pd.Series], separator: str | None) -> str:
     """Return the mark of the first fraction that cannot be a number with grouped thousands."""
     doubt = None
     for column in columns:
         fractions = column[column.str.fullmatch(FRACTION)]
         if len(sure := fractions[~fractions.str.fullmatch(_GROUPED)]):
             return "," if "," in sure.iloc[0] else "."
-        if doubt is None and len(fractions):
+        # Where a point groups thousands, the comma marks fractions, and so separates no cells.
+        unsure = fractions.str.contains("," if separator == "," else "[.,]")
+        if doubt is None and unsure.any():
             doubt = complaint(
-                fractions,
-                fractions != "",
+                column,
+                unsure,
                 "may be a fraction or thousands; remove the thousands separators, or name the "
                 "decimal mark with --decimal point or --decimal comma",
             )

@@ -49,12 +49,11 @@ class Layout:
     lags: int = 1
 
     @classmethod
-    def discover(cls, x: Any, actions: Any, widest: int, **roles: Any) -> tuple[Self, Frames]:
-        """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns.
-
-        The model's ``lags`` may be given among the roles.
-        """
-        check_count("lags", lags := roles.pop("lags", 1), 1, MOST_LAGS, "the limit")
+    def discover(
+        cls, x: Any, actions: Any, widest: int, lags: int = 1, **roles: Any
+    ) -> tuple[Self, Frames]:
+        """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns."""
+        check_count("lags", lags, 1, MOST_LAGS, "the limit")
         if isinstance(x, pd.DataFrame) and depth(actions) < 2:
             return cls._of_table(x, _names(actions), widest, int(lags), **roles)
         if given := [role for role, value in roles.items() if _names(value)]:

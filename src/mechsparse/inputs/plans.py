@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from mechsparse.inputs.checks import as_numbers, check_count, check_size, check_width
+from mechsparse.inputs.checks import check_count, check_size
 from mechsparse.inputs.layout import Layout
+from mechsparse.inputs.names import as_latents
 from mechsparse.model import Parents
 
 MOST_STEPS = 1_000_000
@@ -17,7 +18,7 @@ def as_plan(
     z0: Any, actions: Any, steps: Any, parents: Parents, layout: Layout
 ) -> tuple[Float[np.ndarray, "n lags d_z"], Float[np.ndarray, "n moves d_a"], tuple[int, ...]]:
     """Return the first frames and the actions of each rollout, and their shared leading shape."""
-    start, lags = check_width(as_numbers(z0, "z0"), parents.d_z, "latents"), parents.shape[0]
+    start, lags = as_latents(z0, parents.d_z, "z0"), parents.shape[0]
     start = start[..., None, :] if lags == 1 else start
     if start.shape[-2:] != (lags, parents.d_z):
         raise ValueError(

@@ -1,12 +1,14 @@
 """Five checks of a fit, in plain words. The limits are rules of thumb from synthetic problems."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from mechsparse.estimator import OVERFITTING_LIMIT, MechanismSparsity
+from mechsparse.inputs import TransitionsWarning
 from mechsparse.report import measures
 from mechsparse.report.measures import Reconstruction
 
@@ -49,8 +51,9 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
         One for each check, in this order: ``"unused latents"``, ``"missing latents"``,
         ``"variability"``, ``"convergence"`` and ``"overfitting"``.
     """
-    parents, children = model.transitions(x, actions)
-    frames = model.layout_.frames(x, actions)
+    with warnings.catch_warnings(action="ignore", category=TransitionsWarning):  # fit has told
+        parents, children = model.transitions(x, actions)
+        frames = model.layout_.frames(x, actions)
     seen = Reconstruction.of(model, frames.x)
     return [
         _unused_latents(seen),

@@ -1,0 +1,134 @@
+"""Our additions: what a transition responds to, the basis search, the cut and the budget."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from mechsparse import metrics, theory
+from mechsparse.data import Problem, graphs
+from mechsparse.model import Architecture, Parents, SequenceVAE
+from mechsparse.search import budget, events, sparsest_basis
+from mechsparse.search.idle import sparsest_driven_basis, split_idle
+from mechsparse.search.regression import Transitions
+from mechsparse.search.sensitivities import categories, effects, jacobians
+from mechsparse.search.sparsity import edge_energy, level_effects
+from mechsparse.training import Config, Constraint, Trainer, Windows
+
+SIZES = Architecture(width=4, depth=1, mechanism_width=16, dense_width=8)
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        yield
+
+
+def test_jacobians_come_a_lag_at_a_time():
+    model = SequenceVAE(5, 3, 2, True, SIZES, lags=2)
+    parents = torch.randn(4, 10)
+    whole = torch.autograd.functional.jacobian(lambda u: model.transition(u[None])[0], parents[1])
+    found = jacobians(model.transition, model.parents, parents)
+    assert_close(found[2:4], torch.stack([whole[:, :3], whole[:, 5:8]]))
+
+
+def test_only_exhaustive_rivals_are_categories():
+    level = torch.arange(60)
+    three, two = torch.eye(3)[level % 3], torch.eye(2)[level // 30]
+    number, switch = torch.randn(60, 1), (level[:, None] % 2).float()
+    actions = torch.cat([number, switch, three, two, three[:, :2]], dim=1)
+    assert categories(3 * actions - 1) == [slice(2, 5), slice(5, 7)]
+
+
+def test_a_category_that_does_nothing_gets_no_edge_wherever_it_stands():
+    shifts = torch.tensor([[2.0, 0, 0], [0, 0, -1]])
+
+    def transition(a):
+        return a @ shifts.T + 9 * (a.sum(1, keepdim=True) - 1)  # wild off the data
+
+    a, groups = torch.eye(3)[torch.arange(30) % 3], [slice(0, 3)]
+    moves = effects(transition, Parents(2, 3, 0), a, groups)
+    energy = edge_energy(torch.eye(2), torch.zeros(30, 2, 0), moves, groups)
+    assert_close(energy, shifts**2)
+
+
+def test_the_search_unmixes_a_triangle_whose_children_respond_almost_alike():
+    rng = np.random.default_rng(0)
+    z, turn = rng.normal(size=(1000, 10)), np.linalg.qr(rng.normal(size=(10, 10)))[0]
+    seen = turn @ theory.jacobians(Problem(graphs.triangular()).mean, z) @ turn.T
+    seen = torch.tensor(seen + 0.1 * rng.normal(size=seen.shape)).float()
+    basis = sparsest_basis(seen, torch.zeros(1000, 10, 0), torch.eye(10))
+    assert metrics.mcc(z, z @ (basis.numpy() @ turn).T) > 0.97
+
+
+def test_a_spare_latent_is_left_idle_and_copies_no_other():
+    driven = torch.randn(500, 3, 3) * torch.eye(3)
+    true_effects = torch.cat([driven, 0.01 * torch.randn(500, 2, 3)], dim=1)
+    turn, noise = torch.linalg.qr(torch.randn(5, 5)).Q, 0.01 * torch.eye(5)
+    covariance = turn @ torch.diag(torch.tensor([1, 1, 1, 0.01, 0.01])) @ turn.T
+    basis = sparsest_driven_basis(turn @ true_effects, covariance, noise)
+    assert_close((basis @ covariance @ basis.T).diagonal(), torch.ones(5))
+    edges = (basis @ turn @ true_effects).square().mean(0) > 0.1
+    assert edges.sum(1).tolist() == [1, 1, 1, 0, 0] and edges.sum(0).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("strengths", [[0.1, 0.1, 0.2], [5.0, 100.0, 100.0]])
+def test_a_direction_is_not_idle_if_all_are_as_faint_or_it_stands_above_its_noise(strengths):
+    moves = torch.randn(500, 3, 3) * torch.tensor(strengths).diag()
+    assert len(split_idle(moves, torch.eye(3))[1]) == 0
+
+
+def test_levelling_shrinks_strong_effects_and_keeps_faint_ones_and_zeros():
+    sizes = torch.tensor([[100.0, 0.0], [0.1, 0.0], [0.0, 1000.0]])
+    turn, noise = torch.linalg.qr(torch.randn(3, 3)).Q.double(), 0.25 * torch.eye(3).double()
+    moves = (torch.randn(5000, 3, 2) * sizes).double()
+    levelled = turn.T @ level_effects(turn @ moves, noise, level=10)
+    expected = sizes.clamp(max=0.5 * 10).double()
+    assert_close(levelled.square().mean(0).sqrt(), expected, rtol=0.05, atol=1e-6)
+
+
+def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():
+    model = SequenceVAE(4, 2, 2, False, SIZES)
+    data = Windows.of(torch.randn(500, 4), torch.randn(500, 2), [1] * 500, lags=0)
+    model.transition.log_variance.data = torch.tensor([-20.0, 5.0])
+    constraint = Constraint(model.transition.mask, 0, Config())
+    events.freeze_graph(Trainer(model, data, Config(), [], constraint))
+    parents, children = events.transitions(model, data.head(500))
+    error = (children - model.transition(parents)).square().mean(0)
+    assert_close(model.transition.log_variance.data, torch.tensor([error[0].log().item(), 5.0]))
+
+
+def test_padding_is_no_transition():
+    model = SequenceVAE(4, 2, 1, True, SIZES)
+    x, a = torch.randn(12, 4), torch.arange(12.0)[:, None]
+    data = Windows.of(x, a, [5, 2, 5], lags=1)
+    parents, children = events.transitions(model, data.head(99))
+    rows = torch.tensor([0, 1, 2, 3, 5, 7, 8, 9, 10])
+    assert_close(parents, torch.cat([model.encode(x), a], dim=1)[rows])
+    assert_close(children, model.encode(x)[rows + 1])
+
+
+def test_the_path_shares_each_budget_in_the_best_way():
+    fits = torch.randn(3, 4)
+    best = [-np.inf] * 10
+    for counts in product(range(4), repeat=3):
+        best[sum(counts)] = max(best[sum(counts)], fits[range(3), counts].sum().item())
+    assert_close(budget.best_totals(fits), torch.tensor(best))
+
+
+def test_a_strict_choice_drops_edges_far_weaker_than_the_rest():
+    path = torch.tensor([0, 1, 1, 1, 0.1, 0.001, -0.01]).cumsum(0)
+    assert (budget.choose_budget(path), budget.choose_budget(path, strict=True)) == (4, 3)
+
+
+@pytest.mark.parametrize("dependent", [True, False])
+def test_the_budget_of_true_latents_is_the_true_count(dependent):
+    graph = theory.Graph([[1, 0, 0], [1, 1, 0], [1, 0, 1]])
+    before, after = torch.tensor(Problem(graph, noise=0.2).sample(6000).z).unbind(1)
+    after = after if dependent else after.roll(1, 0)
+    parts = (Transitions(before[rows], after[rows]) for rows in (slice(5000), slice(5000, None)))
+    path = budget.budget_path(SequenceVAE(6, 3, 0, True, SIZES), *parts)
+    assert budget.choose_budget(path) == (5 if dependent else 0)

@@ -33,7 +33,19 @@ from torch import nn
 from torch.distributions import MultivariateNormal, Normal, kl_divergence
 
 from mechsparse import plots
-from mechsparse.model import MLP, Architecture, Elbo, Gaussian, Posterior, SequenceVAE, log_density
+from mechsparse.model import (
+    MLP,
+    Architecture,
+    Autoencoder,
+    Elbo,
+    Gaussian,
+    GaussianEmission,
+    Posterior,
+    SequenceVAE,
+    Transition,
+    log_density,
+)
+from mechsparse.model.gaussian import log_densities
 from mechsparse.notebook import say, show, source, verdict
 from mechsparse.plots import COLORS
 from mechsparse.theory import Graph
@@ -161,10 +173,12 @@ source(Gaussian.sample)
 # -\frac12 \Big[ \frac{(x^t_k - f_k(z^t))^2}{s^2} + \log 2 \pi s^2 \Big] .
 # $$
 #
-# Its average over $q^t$ has no formula, so we estimate it from a draw.
+# Its average over $q^t$ has no formula, so we estimate it from a draw. The law $p(x \mid z)$ is
+# called the *emission*. It holds the decoder $f$ and the noise, and scores each coordinate.
 
 # %%
-source(log_density)
+source(log_densities)
+source(GaussianEmission)
 
 # %% [markdown]
 # ### The KL terms
@@ -216,14 +230,15 @@ verdict("So does the density", log_density(point, mu, log_variance).isclose(thei
 # %% [markdown]
 # ### Together
 #
-# Here is the library's objective. Read it in four steps. `elbo` encodes every frame and draws, and
-# then scores the reconstruction. `divergences` predicts each frame from the draw before it, and
-# then takes the KL terms. The basis, the antithetic draw and the correction are our additions, and
-# each has a section below.
+# Here is the library's objective. Read it in four steps. `draw` encodes every frame and draws, and
+# then scores the reconstruction. `elbo` takes the KL term of the first frame, and then those of
+# the others, each predicted from the draw before it. The basis, the antithetic draw and the
+# correction are our additions, and each has a section below.
 
 # %%
+source(Autoencoder.draw)
 source(SequenceVAE.elbo)
-source(SequenceVAE.divergences)
+source(Transition.kl)
 
 # %% [markdown]
 # ## A model that we can solve
@@ -319,16 +334,27 @@ class LeastSquares(nn.Module):
         return Gaussian(mean, factor, factor.logdet()), mean
 
 
+class LinearMechanisms(nn.Module):
+    """Each latent's mean is a weighted sum of its masked parents."""
+
+    def __init__(self, weights):
+        super().__init__()
+        self.weights = weights
+
+    def forward(self, parents, mask):
+        return (self.weights * mask * parents[:, None]).sum(-1)
+
+
 def as_vae(exact, full=True, basis=None):
     """The library's model, with linear parts that make it the same model as `exact`."""
     model = SequenceVAE(3, 2, 1, True, Architecture(antithetic=True)).requires_grad_(False)
     model.basis.data = torch.eye(2) if basis is None else basis
-    model.decoder = nn.Linear(2, 3, bias=False).requires_grad_(False)
-    model.decoder.weight.data = exact.W @ model.basis
-    model.posterior = LeastSquares(model.decoder.weight, exact.s, full)
-    model.predict = lambda parents: parents @ torch.cat([exact.A, exact.D], dim=1).T
-    model.log_x_variance.fill_(2 * math.log(exact.s))
-    model.log_z_variance.fill_(2 * math.log(exact.sigma))
+    decoder = model.emission.decoder = nn.Linear(2, 3, bias=False).requires_grad_(False)
+    decoder.weight.data = exact.W @ model.basis
+    model.emission.log_variance.fill_(2 * math.log(exact.s))
+    model.transition.mechanisms = LinearMechanisms(torch.cat([exact.A, exact.D], dim=1))
+    model.transition.log_variance.fill_(2 * math.log(exact.sigma))
+    model.posterior = LeastSquares(decoder.weight, exact.s, full)
     return model
 
 

@@ -53,7 +53,7 @@ _ = torch.manual_seed(seed)
 # Where $G_{ij} = 0$, the network sees a zero whatever $u_j$ is, so we call $G$ a *mask*. (It is not
 # the consistency mask $M$.) One network with $d_z$ outputs would not do, since its hidden units
 # would pass every input to every output. The library stacks the $d_z$ networks and runs them as one
-# product. If they read several past frames, one mask serves them all.
+# product. If they read several past frames, the mask is repeated for each.
 
 # %%
 source(Mechanisms.forward)

@@ -34,9 +34,9 @@ from mechsparse.model import EdgeMask, Mechanisms
 from mechsparse.model.masks import MAX_LOGIT
 from mechsparse.notebook import say, show, source, verdict
 from mechsparse.plots import COLORS
+from mechsparse.search import cut_to_budget, edge_values
 from mechsparse.theory import Graph
-from mechsparse.training import PRESETS, Multiplier, cut_to_budget, scheduled_budget
-from mechsparse.training.constraint import edge_values
+from mechsparse.training import PRESETS, Multiplier, Trainer, algorithm, scheduled_budget
 
 plots.use_style()
 torch.set_default_dtype(torch.float64)
@@ -441,14 +441,32 @@ verdict("The true budget gives the true graph", cuts[5] == graph)
 #
 # ## The whole fit
 #
-# A sparse fit has three stages.
+# We now have every piece of the poster's algorithm: the [ELBO](04_elbo.ipynb), the
+# [masks](05_masks.ipynb) and the multiplier. Here is the library's file that joins them, whole.
+# Find the Lagrangian in it, and then the two lines of descent-ascent from above. The `Constraint`
+# only holds the mask, its optimiser, the multiplier and the present bound.
+
+# %%
+source(algorithm)
+
+# %% [markdown]
+# The loop repeats that step. It draws a batch for each, and lowers the bound on schedule. A fit is
+# divided into *phases*, and whatever happens only once, such as the final cut, is an *event* at the
+# start or end of one.
+
+# %%
+source(Trainer.__iter__)
+source(Trainer.step)
+
+# %% [markdown]
+# A sparse fit has three kinds of phase.
 #
 # 1. **Every edge is on.** The networks learn to reconstruct and to predict.
 # 2. **Masks are drawn**, and descent-ascent follows the falling bound. The latents keep training,
 #    and turn so as to need fewer edges. This is where the poster's method disentangles.
 # 3. **The graph is cut and frozen.** The networks finish training under it.
 #
-# A dropped edge seldom returns by itself, so we run the last two stages twice, and offer every edge
+# A dropped edge seldom returns by itself, so we run the last two phases twice, and offer every edge
 # again in between. The library has three configurations.
 #
 # - `"default"` turns the latents before each round, by a search for the sparsest basis that comes

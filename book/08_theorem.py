@@ -37,9 +37,9 @@ from mechsparse import plots, theory
 from mechsparse.data import Problem, graphs
 from mechsparse.notebook import say, show, source, verdict
 from mechsparse.plots import COLORS
+from mechsparse.search import sparsest_basis
+from mechsparse.search.sparsity import count_directions, count_edges
 from mechsparse.theory import Graph
-from mechsparse.training.basis import sparsest_basis
-from mechsparse.training.sparsity import count_directions, count_edges
 
 plots.use_style()
 rng = np.random.default_rng(seed)

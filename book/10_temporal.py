@@ -36,10 +36,10 @@ from mechsparse import MechanismSparsity, plots
 from mechsparse.data import graphs, named_problem
 from mechsparse.metrics import evaluate
 from mechsparse.notebook import say, show, verdict
+from mechsparse.search import cut_to_budget
 from mechsparse.studies.records import recorded, summarise
 from mechsparse.studies.tables import ARM_NAMES, comparison
 from mechsparse.theory import check_variability
-from mechsparse.training import cut_to_budget
 
 plots.use_style()
 
@@ -258,11 +258,11 @@ learned = torch.tensor(sparse.graph_.g_z, **on_device)
 @torch.no_grad()
 def misfit(g_z):
     """Nats of a transition, up to a constant, if each variance is set to its best value."""
-    return 0.5 * (after - networks.mechanisms(before, g_z[None])).var(0).log().sum().item()
+    return 0.5 * (after - networks.transition(before, g_z[None])).var(0).log().sum().item()
 
 
 budgets = list(range(graph.n_edges, 15, -2))
-cuts = [cut_to_budget(networks.mechanisms, before, after, learned, budget) for budget in budgets]
+cuts = [cut_to_budget(networks.transition, before, after, learned, budget) for budget in budgets]
 lost = np.array([misfit(cut) for cut in cuts]) - misfit(learned)
 
 fig, ax = plt.subplots(figsize=(6.4, 2.8))

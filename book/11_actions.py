@@ -34,10 +34,10 @@ from mechsparse import Graph, MechanismSparsity, plots
 from mechsparse.data import named_problem
 from mechsparse.metrics import evaluate
 from mechsparse.notebook import say, show, source, verdict
+from mechsparse.search.sparsity import level_effects
 from mechsparse.studies.records import recorded, summarise
 from mechsparse.studies.tables import ARM_NAMES, comparison
 from mechsparse.theory import action_effects, check_variability
-from mechsparse.training.sparsity import level_effects
 
 plots.use_style()
 

@@ -44,8 +44,8 @@ from mechsparse.data.scene import GRAPH, Scene
 from mechsparse.metrics import evaluate
 from mechsparse.notebook import say, show, source, verdict
 from mechsparse.report import diagnose
+from mechsparse.search import choose_budget
 from mechsparse.studies.records import recorded
-from mechsparse.training.budget import choose_budget
 
 plots.use_style()
 

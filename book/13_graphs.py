@@ -38,11 +38,11 @@ from mechsparse import Graph, MechanismSparsity, plots
 from mechsparse.data import Problem, graphs, named_problem
 from mechsparse.metrics import evaluate
 from mechsparse.notebook import say, show, source, verdict
+from mechsparse.search.idle import split_idle
 from mechsparse.studies.records import SCORES, recorded
 from mechsparse.studies.tables import against_later_study
 from mechsparse.studies.trial import leakage
 from mechsparse.theory import jacobians
-from mechsparse.training.idle import split_idle
 
 plots.use_style()
 rng = np.random.default_rng(seed)

@@ -76,7 +76,7 @@ def verdict(claim: str, holds: Any) -> None:
 
 
 def source(obj: Any) -> None:
-    """Display the highlighted source of a function, method, property or class.
+    """Display the highlighted source of a function, method, property, class or module.
 
     Parameters
     ----------

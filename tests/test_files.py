@@ -1,6 +1,7 @@
 """Files as people save them give the clean result, or one line that names the cause."""
 
 import csv
+import gzip
 import io
 from decimal import Decimal
 
@@ -68,6 +69,19 @@ SAME = {
     "row names": with_column("", "abcd"),
     "split accent": CLEAN.replace("café", "cafe\u0301", 1),
     "exponent": CLEAN.replace("20.5", "+2.05E+01"),
+    "minus sign": CLEAN.replace("-", "−"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "spaces as separators": CLEAN.replace(",", " "),
+    "aligned columns": "".join(f"  {line.replace(',', '   ')} \r\n" for line in CLEAN.split()),
+}
+NOTED = {
+    "Windows-1252": (CLEAN.encode("cp1252"), "read as windows-1252"),
+    "title": ("My data\n\n" + CLEAN, "took row 3 for the names"),
+    "padded title": ("My data,,,,,\n" + CLEAN, "took row 2 for the names"),
+    "details": ("run,first, of two\n# a; b\n" + SEMICOLONS, "took row 3 for the names"),
+    "names in a comment": ("# run t dose drug\n" + CLEAN.replace(",", " "), "took row 2"),
+    "comments": (f"{HEADER}\n# warm, dry\n{BODY}#end\n", "start with #, 2 in all"),
+    "units": (f"{HEADER}\n,s,K,N,mg,\n{BODY}", "skipped row 2, which has no numbers"),
 }
 
 
@@ -78,27 +92,75 @@ def test_ordinary_files_give_the_clean_table(save, form):
     assert bool(table.notes) == ("index" in form or "row names" in form)
 
 
+@pytest.mark.parametrize("form", NOTED)
+def test_what_is_skipped_or_assumed_is_noted(save, form):
+    content, expected = NOTED[form]
+    table = files.read_table(save(content), ROLES)
+    assert table.frame.to_dict("list") == EXPECTED
+    assert len(table.notes) == 1 and expected in table.notes[0]
+    later, _ = files.read_observations(save(content), ["temp"], ["run", "t"])
+    assert (later.temp.tolist(), later.attrs["notes"]) == (EXPECTED["temp"], table.notes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["T °C", "µm ±½", "à l'été €", "Depth, m", "two\nlines"])
+def test_names_keep_their_letters(save, name, encoding):
+    path = save(f't;"{name}"\n0;1,5\n1;2,5\n'.encode(encoding))
+    assert files.read_table(path, Roles(time="t")).frame[name].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_cell_that_repeats_a_name_is_not_the_header(save, separator):
+    path = save("#,drug,x\n1,none,0.5\n5,drug,1.5\n".replace(",", separator))
+    for roles in (Roles(actions=["drug"]), Roles(categorical=["DRUG"])):
+        assert files.read_table(path, roles).frame.x.tolist() == [0.5, 1.5]
+
+
+def test_a_file_may_be_read_with_no_roles(save):
+    table = files.read_table(save("sep=;\na, m;b\n1,5;2\n"), Roles())
+    assert table.frame.to_dict("list") == {"a, m": [1.5], "b": [2]}
+
+
+def test_packed_text_and_workbooks_give_the_clean_table(save, tmp_path):
+    packed = save(gzip.compress(CLEAN.encode()), "data.csv.gz")
+    assert files.read_table(packed, ROLES).frame.to_dict("list") == EXPECTED
+    more = {"day": pd.date_range("2024-01-30", periods=4), "third": [1 / 3] * 4}
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        pd.DataFrame(EXPECTED | more).to_excel(book, index=False, startrow=2)
+        pd.DataFrame({"old": [1]}).to_excel(book, sheet_name="old")
+    table = files.read_table(tmp_path / "data.xlsx", ROLES._replace(time="day"))
+    assert table.frame.to_dict("list") == EXPECTED | {k: list(v) for k, v in more.items()}
+    assert table.frame.index.tolist() == [4, 5, 6, 7]
+    assert table.notes[0] == "the sheet 'old' was not read"
+
+
+def test_true_and_false_are_numbers_if_observed_and_categories_if_done(save):
+    path = save("open,push,id\nTrue,True,\nFALSE,False,7\n")
+    frame = files.read_table(path, Roles(actions=["push"], ignore=["id"])).frame
+    assert frame.to_dict("list") == {"open": [1, 0], "push": ["True", "False"]}
+
+
 REFUSED = [
     ("", "it is empty"),
     (HEADER, "no rows of data"),
-    (CLEAN.encode("cp1252"), "line 3 is not UTF-8"),
-    (CLEAN.encode("utf-16"), "line 1 is not UTF-8"),
-    ("My data\n\n" + CLEAN, "no column 'dose' among 'My data'.*delete any title"),
-    ("My data,,,,,\n" + CLEAN, "row 1 must hold the names"),
-    (BODY, "row 1 must hold the names"),
-    (CLEAN.replace("dose", "doses"), "no column 'dose'.*nearest is 'doses'"),
+    (BODY, "no column 'dose' among '007', '0'"),
+    (CLEAN.replace("dose", "doses"), "no column 'dose'.*did you mean 'doses'"),
     (CLEAN.replace("load", "temp"), "columns 3 and 4 are both named 'temp'"),
-    (f"{HEADER}\n,s,K,N,mg,\n{BODY}", "row 2 has no numbers; if it holds units"),
+    (f"{HEADER}\n{CLEAN}", "row 2, column 't': 't' is"),
+    (CLEAN + "#8,0,17\n", "row 6 has 3 cells"),
     (CLEAN + "Total,0,55,4991,4,\n", "row 6, column 'run': 'Total' marks a summary"),
     (CLEAN + "\n \nNA,0,17\n", "row 8 has 3 cells where 6 are named"),
     (CLEAN.replace("19.5", "19,5"), "row 4 has 7 cells"),
-    (CLEAN.replace("1.5,café", '1.5,"café'), "row 3 has a cell that runs on"),
+    (CLEAN.replace("1.5,café", '1.5,"café'), "row 3, column 'drug'.* runs on"),
     (CLEAN.replace("19.5", "#DIV/0!"), "row 4, column 'temp': '#DIV/0!' is not a plain number"),
     (CLEAN.replace("1310.5", '"1,310.5"'), "row 3, column 'load': '1,310.5' is not a plain"),
     (SEMICOLONS.replace(".", ",").replace("1500", "1.500"), "row 5, column 'load': '1.500'"),
     (CLEAN.replace(",1.5,", ",1.5 mg,"), "row 3, column 'dose'.*--categorical"),
-    (CLEAN.replace("2,café", "2,Café"), "row 5, column 'drug': 'Café' is nearly 'café'"),
-    (with_column("note", ["", "ok", "", "bad"]), "'note' holds text.*row 3.*--ignore"),
+    (
+        CLEAN.replace("2,café", "2,Café"),
+        "row 5, column 'drug': 'Café' is nearly 'café'",
+    ),
+    (with_column("note", ["", "ok", "", "bad"]), "row 3, column 'note': 'ok' is not.*--ignore"),
     (with_column("note", [""] * 4), "column 'note' is empty.*--ignore"),
     (with_column("", [0.1, 0.7, 0.2, 0.4]), "row 2.*no name.*--ignore 'Unnamed: 0'"),
     (CLEAN.replace("load", ""), "row 2.*no name.*--ignore 'Unnamed: 3'"),
@@ -153,6 +215,9 @@ def test_one_sure_fraction_settles_the_whole_file(save, sure):
         ["1/12/2024", "1/13/2024"],
         ["12.01.2024 00:00", "13.01.2024 00:00"],
         ["12 Jan 2024", "13 Jan 2024"],
+        ["12-Jan-24", "13-Jan-24"],
+        ["12/01/24", "13/01/24"],
+        ["1/12/24 0:00", "1/13/24 0:00"],
         ["2024-01-12T01:00+01:00", "2024-01-13T00:00Z"],
     ],
 )
@@ -168,6 +233,9 @@ def test_dates_are_read_when_they_have_one_reading(save, times):
         (["9:59:59.5", "10:00:00"], [35999.5, 36000]),
         (["1700000000000000001", "1700000000000000002"], [17 * 10**17 + 1, 17 * 10**17 + 2]),
         (["01/02/2024", "02/02/2024"], "row 2.*day or the month first"),
+        (["24-01-12", "24-01-13"], "row 2.*day or the year first"),
+        (["08:00", "8:01"], [28800, 28860]),
+        (["59:59", "1:00:00"], "row 2.*neither a number nor a date"),
         (["2024-01-12", "soon"], "row 3.*neither a number nor a date"),
         (["", "", "", "0.5", "1.5"], [np.nan] * 3 + [0.5, 1.5]),
     ],
@@ -179,6 +247,16 @@ def test_other_times(save, times, expected):
             files.read_table(path, Roles(time="t"))
     else:
         np.testing.assert_array_equal(files.read_table(path, Roles(time="t")).frame.t, expected)
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("%d %b %Y", "D"), ("%d %B %Y", "D"), ("%d-%b-%y", "D"), ("%d/%m/%y", "D"), ("%m/%Y", "MS")],
+)
+def test_a_calendar_that_starts_in_may(save, form, step):
+    dates = pd.date_range("1999-05-01", periods=366, freq=step)
+    path = save("t,x\n" + "".join(f"{date},1\n" for date in dates.strftime(form)))
+    assert files.read_table(path, Roles(time="t")).frame.t.tolist() == dates.tolist()
 
 
 def test_categories_may_be_numbers_and_may_differ_in_case_alone(save):
@@ -200,7 +278,7 @@ def test_an_action_with_units_is_not_silently_a_set_of_categories(save):
 def test_names_match_in_another_case_and_have_one_role(save):
     path = save(f"{HEADER.upper()}\n{BODY}")
     assert files.read_table(path, ROLES).roles == Roles(["DOSE", "DRUG"], [], "RUN", "T", ())
-    with pytest.raises(ValueError, match="'t' is in both --time and --ignore"):
+    with pytest.raises(ValueError, match="'T' is given two roles"):
         files.read_table(path, ROLES._replace(ignore=["t"]))
 
 
@@ -257,18 +335,24 @@ def test_truncated_and_unknown_files(save):
         files.read_npz(save(arrays.getvalue()[:-50], "data.npz"))
     with pytest.raises(ValueError, match="damaged, or is not a Parquet file"):
         files.read_table(save(pd.DataFrame(EXPECTED).to_parquet()[:-50], "data.parquet"), ROLES)
+    with pytest.raises(ValueError, match="damaged, or is not a gzip file"):
+        files.read_table(save(gzip.compress(CLEAN.encode())[:-20], "data.csv.gz"), ROLES)
+    with pytest.raises(ValueError, match="damaged, or is not a .xlsx file"):
+        files.read_table(save(arrays.getvalue(), "data.xlsx"), ROLES)
     with pytest.raises(ValueError, match="must end in .csv"):
-        files.read_table(save(CLEAN, "data.xlsx"), ROLES)
+        files.read_table(save(CLEAN, "data.json"), ROLES)
 
 
 def test_size_limits_count_what_a_file_unpacks_to(save, tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
     np.savez_compressed(tmp_path / "data.npz", x=np.zeros(5000))
     pd.DataFrame({"t": np.zeros(5000)}).to_parquet(tmp_path / "data.parquet")
-    with pytest.raises(ValueError, match="arrays would take.*limit"):
+    with pytest.raises(ValueError, match="bytes in its arrays.*limit"):
         files.read_npz(tmp_path / "data.npz")
-    for path in (tmp_path / "data.parquet", save(CLEAN * 100)):
-        with pytest.raises(ValueError, match="GB, and the limit"):
+    pd.DataFrame({"t": np.zeros(200)}).to_excel(tmp_path / "data.xlsx")
+    packed = save(gzip.compress(CLEAN.encode() * 100), "data.csv.gz")
+    for path in (tmp_path / "data.parquet", tmp_path / "data.xlsx", packed, save(CLEAN * 100)):
+        with pytest.raises(ValueError, match="bytes.*and the limit is 10,000"):
             files.read_table(path, ROLES)
 
 

@@ -35,6 +35,8 @@ CLOCKS = {
     "summer time": lambda k: pd.date_range("2024-03-25", periods=99, tz="Europe/Paris")[k],
     "dates as text": lambda k: pd.date_range("2024-02-20", periods=99)[k].astype(str),
     "months as text": lambda k: pd.period_range("2019-11", periods=99, freq="M")[k].astype(str),
+    "31.01.2024": calendar("2024-02-20", "D", "%d.%m.%Y", str),
+    "14:05": calendar("2024-02-20 08:50", "min", "%H:%M", str),
     "202401": calendar("2019-11", "MS", "%Y%m"),
     "20240131": calendar("2023-12-20", "D", "%Y%m%d"),
     "20240131 as text": calendar("2024-02-20", "D", "%Y%m%d", str),
@@ -142,7 +144,7 @@ def test_a_table_gives_the_fit_that_its_arrays_give():
     assert named.score(mixed) == pytest.approx(plain.score(x, actions=a))
     assert_allclose(named.rollout(z[0, 0], data[:19]), plain.rollout(z[0, 0], a[0]), atol=1e-5)
     for call in (named.score, partial(named.rollout, z[0, 0])):
-        with pytest.raises(ValueError, match="'tool', row 100, holds 'drill'.*without this"):
+        with pytest.raises(ValueError, match="row 100, column 'tool': 'drill'.*fitted without"):
             call(data[:5].assign(tool="drill"))
 
 
@@ -181,6 +183,17 @@ def test_each_category_that_acts_gets_a_column(values, named, labels):
     assert frames.a.sum(0).tolist() == frames.a.sum(1).tolist() == [1, 1]
 
 
+def test_a_column_named_as_categorical_is_an_action():
+    layout = read(table(), "push", time="t", episode="run", categorical="tool")[0]
+    assert layout.actions == ["push", "tool"]
+
+
+@pytest.mark.parametrize("kind", [str, object, "category", "Float64"])
+def test_numbers_of_any_type_are_read_exactly(kind):
+    data = table()
+    assert_same(read(data.astype({"p": kind}), **ROLES)[1], read(data, **ROLES)[1])
+
+
 def spoiled(column, value):
     data = table().astype({column: object})
     data.loc[117, column] = value
@@ -191,34 +204,34 @@ def spoiled(column, value):
     ("data", "roles", "message"),
     [
         *(
-            (spoiled(c, None), {}, f"'{c}', row 117, is missing")
+            (spoiled(c, None), {}, f"117, column '{c}': a missing value")
             for c in ["q", "push", "tool", "run", "t"]
         ),
-        *((spoiled(c, np.inf), {}, f"'{c}', row 117, holds 'inf'") for c in ["q", "push", "t"]),
-        *((spoiled(c, "1,5"), {}, f"'{c}', row 117, holds '1,5'") for c in ["q", "push", "t"]),
+        *((spoiled(c, np.inf), {}, f"117, column '{c}': 'inf'") for c in ["q", "push", "t"]),
+        *((spoiled(c, "1,5"), {}, f"117, column '{c}': '1,5'") for c in ["q", "push", "t"]),
         (spoiled("t", 16), {}, "row 11[67] and row 11[67] have the same time"),
         (spoiled("t", 16.01), {}, "row 116 and row 117 are much closer than the time step, 1;"),
-        (table().assign(t="31/01/2024"), {}, "'t', row 100, .* like 2024-01-31"),
-        (table().assign(q=pd.Timestamp("2024")), {}, "'q', row 100, holds '2024"),
+        (table().assign(t="01/02/2024"), {}, "row 100, column 't'.*day or the month first"),
+        (table().assign(q=pd.Timestamp("2024")), {}, "row 100, column 'q': '2024"),
         (
             table().drop(columns="run"),
             {"episode": None},
             "same time; if there are several episodes",
         ),
-        (table(), {"actions": ["pish"]}, "no column 'pish'; did you mean 'push'"),
+        (table(), {"actions": ["pish"]}, "no column 'pish'.*; did you mean 'push'"),
         (table(), {"ignore": ["z"]}, "no column 'z'"),
         (table(), {"ignore": ["t"]}, "'t' is given two roles"),
         (table(), {"ignore": ["p", "q", "r"]}, "no column left"),
         (table(), {"ignore": ["p", "q"]}, "n_latents must be .* to 1"),
-        (table(), {"categorical": ["p"]}, "'p' is named as categorical, but not as an action"),
+        (table(), {"categorical": ["t"]}, "'t' is given two roles"),
         (table(), {"episode": ["run", "p"]}, "name of one column"),
         (table(), dict.fromkeys(ROLES), "neither time nor actions"),
-        (table().rename(columns={"q": "p"}), {}, "more than one column named 'p'"),
+        (table().rename(columns={"q": "p"}), {}, "columns 1 and 2 are both named 'p'"),
         (table(length=99), {"categorical": ["push"]}, "294 categories in column 'push'"),
         (table()[:0], {}, "no rows"),
         (table(length=1), {}, "too few rows"),
         ([table()[["p", "q"]], table()[["q", "p", "r"]]], dict.fromkeys(ROLES), "only some .* 'r'"),
-        ([table()[["q"]], spoiled("q", None)[["q"]]], dict.fromkeys(ROLES), r"x\[1\]: .* row 117"),
+        ([table()[["q"]], spoiled("q", None)[["q"]]], dict.fromkeys(ROLES), r"x\[1\]: row 117"),
     ],
 )
 def test_a_bad_table_is_named_in_one_line(data, roles, message):

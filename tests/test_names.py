@@ -78,7 +78,7 @@ def test_made_up_names_are_matched_if_a_table_has_them():
 
 
 def test_what_cannot_be_matched_is_refused(model):
-    with pytest.raises(ValueError, match=r"actions\[0\]: the table has no column 'v'"):
+    with pytest.raises(ValueError, match=r"actions\[0\]: there is no column 'v'"):
         model.score(X, actions=tables(A, "uw"))
     with pytest.raises(ValueError, match="row labels in two orders"):
         tiny().fit(tables(X, "pqr")[0][:11], actions=tables(A, "uv")[0][::-1])

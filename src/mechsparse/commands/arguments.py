@@ -57,7 +57,7 @@ def decimal_mark(text: str) -> str:
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say which file to read, and how."""
-    parser.add_argument("file", type=Path, metavar="FILE", help=".csv, .tsv, .parquet or .npz")
+    parser.add_argument("file", type=Path, metavar="FILE", help=".csv, .xlsx, .parquet or .npz")
     parser.add_argument(
         "--decimal",
         type=decimal_mark,

@@ -36,6 +36,8 @@ def main(args: argparse.Namespace) -> int:
                 args.file, model.feature_names_, model.key_names_, args.decimal
             )
             z = model.transform(table)
+            for note in table.attrs["notes"]:
+                print(f"Note: {note}")
     atomic.write(args.out, files.latents_csv(z, keys))
     print(f"Wrote {z[..., 0].size:,} rows of {z.shape[-1]} latents to {args.out}")
     return 0

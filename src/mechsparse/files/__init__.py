@@ -1,13 +1,14 @@
 """Users' files in, and spreadsheets out.
 
-`formats` finds a file's cells, `names` matches its columns to the names asked for, `values` turns
-text into numbers, times and categories, and `tables` joins those steps. What the rows mean (their
-order, gaps and episodes) is the estimator's business.
+`formats` finds a file's cells, and `tables` gives each column the type that its role calls for.
+What a number or a date is, and what the rows mean, is decided in `mechsparse.inputs`, as it is for
+any DataFrame.
 """
 
 from mechsparse.files.formats import read_npz
 from mechsparse.files.output import graph_csv, latents_csv
-from mechsparse.files.tables import Roles, Table, read_observations, read_table
+from mechsparse.files.tables import Table, read_observations, read_table
+from mechsparse.inputs.names import Roles
 
 __all__ = [
     "Roles",

@@ -1,169 +1,167 @@
-"""The cells of CSV, TSV and Parquet files, and the arrays of ``.npz`` files."""
+"""The cells of text files, workbooks and Parquet files, and the arrays of ``.npz`` files."""
 
 import csv
+import gzip
 import io
 import re
+import unicodedata
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from bs4 import UnicodeDammit
+
+from mechsparse.inputs.checks import check_size
+from mechsparse.inputs.columns import TEXT, refuse
 
 MAX_BYTES = 4 * 10**9  # of a file, and of what it unpacks to
 MAX_COLUMNS = 25_000
 BLOCK = 2**24  # bytes of text that are parsed at a time; a row must fit in one block
-TEXT = pd.StringDtype("pyarrow")
+_BLANK = '\t;, "\xa0'  # all that an empty row may hold
 
 
-class Delimited:
-    """A CSV or TSV file. Its rows are numbered as a spreadsheet shows them."""
+def tidy(name: str) -> str:
+    """Drop surrounding spaces, and write each accented letter in one way."""
+    return unicodedata.normalize("NFC", name.strip())
 
-    def __init__(self, path: Path) -> None:
-        _check_size(path.stat().st_size, "it has")
-        try:
-            text = path.read_bytes().decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise ValueError(
-                f'line {line} is not UTF-8 text; save the file as "CSV UTF-8"'
-            ) from None
-        head = text[:BLOCK]
-        self.path, self.separator, self.has_quotes = path, _separator(head), '"' in text
-        reader = csv.reader(
-            io.StringIO(head, newline=None), delimiter=self.separator, skipinitialspace=True
+
+def read_cells(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame, str | None]:
+    """Return a table that should have the ``wanted`` names, and its separator if it has one.
+
+    Empty cells are missing values. What is skipped or assumed is added to ``notes``.
+    """
+    name = path.name.lower()
+    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
+        return _delimited(_text(path, notes).encode(), wanted, notes)
+    if name.endswith(".xlsx"):
+        return _delimited(_workbook(path, notes).encode(), wanted, notes)
+    if name.endswith((".parquet", ".pq")):
+        return _parquet(path), None
+    raise ValueError("the name must end in .csv, .tsv, .txt, .xlsx, .parquet or .npz")
+
+
+def _text(path: Path, notes: list[str]) -> str:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with _damaged("gzip"):
+            size = file.seek(0, io.SEEK_END)
+        check_size("bytes of text", size, MAX_BYTES)
+        file.seek(0)
+        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "windows-1252"])
+    if "utf" not in (text.original_encoding or "utf"):
+        notes.append(f"the text is not UTF-8, and was read as {text.original_encoding}")
+    return text.unicode_markup or ""
+
+
+def _workbook(path: Path, notes: list[str]) -> str:
+    check_size("bytes in the workbook", sum(_members(path, ".xlsx").values()), MAX_BYTES)
+    with _damaged(".xlsx"), pd.ExcelFile(path, engine="openpyxl") as book:
+        notes += [f"the sheet {other!r} was not read" for other in book.sheet_names[1:]]
+        cells = pd.read_excel(book, header=None, dtype=str, na_filter=False)
+    return cells.to_csv(header=False, index=False)
+
+
+def _delimited(data: bytes, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame, str]:
+    """Rows are numbered as a spreadsheet shows them. One of another width is never guessed at."""
+    separator, header, names = _header(data, wanted, notes)
+    if separator == " ":  # those that only align the columns go
+        data = re.sub(rb'("[^"]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", data)
+        names = [name for name in names if name]
+    uneven: dict[int, pa.csv.InvalidRow] = {}
+    labels = [str(i) for i in range(len(names))]
+    layout = pa.csv.ReadOptions(column_names=labels, use_threads=False, block_size=BLOCK)
+    syntax = pa.csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=lambda row: uneven.setdefault(row.number, row) and "skip",
+    )
+    types = pa.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.large_string()))
+    try:
+        table = pa.csv.read_csv(pa.py_buffer(data), layout, syntax, types)
+    except pa.ArrowInvalid:
+        raise ValueError("a row does not end; is a quotation mark left open?") from None
+
+    strays = [row for n, row in uneven.items() if n > header and row.text.strip(_BLANK)]
+    if row := next((row for row in strays if not re.match(r"#(?!\d|N/A)", row.text)), None):
+        raise ValueError(
+            f"row {row.number} has {row.actual_columns} cells where {len(names)} are named; "
+            "complete or delete the row, or put a cell that holds the separator in quotes"
         )
-        filled = (
-            (row, cells)
-            for row, cells in enumerate(reader, 1)
-            if "".join(cells).strip() and not cells[0].startswith("sep=")
-        )
-        try:
-            top = list(islice(filled, 2))
-        except csv.Error:
-            raise ValueError(
-                "a cell in its first rows does not end; is a quotation mark left open?"
-            ) from None
-        if len(top) < 2:
-            raise ValueError("it has no rows of data" if top else "it is empty")
-        (self.header_row, names), (_, first) = top
-        # Some programs end only the header, or only the data, with a separator.
-        if not "".join(names[len(first) :] + first[len(names) :]).strip():
-            names = (names + [""] * len(first))[: len(first)]
-        _check_width(len(names))
-        self.names = names
-        self.advice = (
-            f"; row {self.header_row} must hold the names, separated by commas, semicolons or "
-            "tabs, so delete any title above them"
-        )
-
-    def cells(self) -> pd.DataFrame:
-        """Return the rows below the names that are not empty, as text without outer spaces."""
-        uneven: list[pa.csv.InvalidRow] = []
-
-        def skip_if_blank(row: pa.csv.InvalidRow) -> str:
-            uneven.append(row)
-            blank = not row.text.replace(self.separator, "").strip()
-            return "skip" if blank or row.number <= self.header_row else "error"
-
-        labels = [str(column) for column in range(len(self.names))]
-        try:
-            table = pa.csv.read_csv(
-                self.path,
-                pa.csv.ReadOptions(column_names=labels, use_threads=False, block_size=BLOCK),
-                pa.csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=skip_if_blank,
-                ),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.large_string())),
-            )
-        except pa.ArrowInvalid as error:
-            if "straddl" in str(error) or not uneven:
-                raise ValueError("a row does not end; is a quotation mark left open?") from None
-            row = uneven[-1]
-            raise ValueError(
-                f"row {row.number} has {row.actual_columns} cells where {len(labels)} are named; "
-                "complete or delete the row, or put a cell that holds the separator in quotes"
-            ) from None
-        rows = np.arange(1, len(table) + len(uneven) + 1)
-        rows = np.delete(rows, [row.number - 1 for row in uneven])
-        table = pa.table([self._trimmed(column) for column in table.columns], labels)
-        filled = reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns))
-        kept = np.asarray(filled) & (rows > self.header_row)
-        table = table.filter(kept)
-        cells = table.to_pandas(types_mapper=lambda _: TEXT).set_axis(rows[kept])
-        if self.has_quotes:
-            self._refuse_swallowed_rows(cells)
-        return cells
-
-    def _trimmed(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if self.has_quotes and pc.any(pc.starts_with(column, " ")).as_py():
-            # The parser takes a quotation mark after a space for part of the text.
-            column = pc.replace_substring_regex(column, r'^ +"([^"]*)" *$', r"\1")
-        return pc.utf8_trim_whitespace(column)
-
-    def _refuse_swallowed_rows(self, cells: pd.DataFrame) -> None:
-        """A stray quotation mark makes one cell of the rows after it, and no parser objects."""
-        cell, count = rf"[^\r\n{self.separator}]*", min(cells.shape[1] - 1, 100)
-        whole_row = rf"[\r\n](?:{cell}{self.separator}){{{count}}}"
-        for _, column in cells.items():
-            if (found := column.str.contains(whole_row)).any():
-                raise ValueError(
-                    f"row {found.idxmax()} has a cell that runs on over the next rows; "
-                    "delete or close its quotation mark"
-                )
+    if strays:
+        notes.append(f"skipped the comments that start with #, {len(strays):,} in all")
+    rows = pd.RangeIndex(1, len(table) + len(uneven) + 1).difference(list(uneven))
+    cells = table.rename_columns(names).to_pandas(types_mapper=lambda _: TEXT)
+    cells = cells.set_axis(rows).loc[header + 1 :]
+    if b'"' in data:
+        cells = cells.apply(_unquoted, args=(separator, len(names)))
+    return cells.apply(_trimmed).dropna(how="all"), separator
 
 
-class Parquet:
-    """A Parquet file. Its rows are numbered from 1, and a named index counts as a column."""
+def _header(data: bytes, wanted: list[str], notes: list[str]) -> tuple[str, int, list[str]]:
+    """The separator, number and cells of the first row that has the most of the wanted names."""
+    asked, top = {tidy(name).casefold() for name in wanted}, []
+    for mark in "\t;, ":
+        lines = io.TextIOWrapper(io.BytesIO(data), "utf-8")
+        rows = enumerate(csv.reader(lines, delimiter=mark, skipinitialspace=True), 1)
+        filled = ((n, row) for n, row in rows if "".join(row).strip(_BLANK) not in ("", "sep="))
+        with suppress(csv.Error):  # under the wrong separator, a cell may be too long
+            for n, row in islice(filled, 100):
+                found = len(asked & {tidy(cell).casefold() for cell in row})
+                # Spaces also split titles and comments, so they are the last choice.
+                splits = -row[0].startswith("#") if mark == " " else len(row) > 1
+                top.append(((found, splits, -n), mark, n, row))
+    if not top:
+        raise ValueError("it is empty")
+    _, separator, header, names = max(top, key=lambda candidate: candidate[0])
+    if any(n < header for _, _, n, _ in top):
+        notes.append(f"took row {header} for the names, and skipped the rows above it")
+    # Some programs end only the header, or only the data, with a separator.
+    below = [row for _, mark, n, row in top if mark == separator and n >= header]
+    usual = below[len(below) // 2]
+    if not "".join(names[len(usual) :] + usual[len(names) :]).strip():
+        names = (names + [""] * len(usual))[: len(usual)]
+    check_size("columns", len(names), MAX_COLUMNS)
+    return separator, header, names
 
-    separator, advice = None, ""
 
-    def __init__(self, path: Path) -> None:
-        with path.open("rb") as file, _damaged("Parquet"):
-            size = pa.parquet.read_metadata(file)
-        _check_width(size.num_columns)
-        _check_size(8 * size.num_rows * size.num_columns, "its cells would take")
-        with _damaged("Parquet"):
-            self.table = pa.parquet.ParquetFile(path).read().to_pandas()
-        if named := [n for n in self.table.index.names if n is not None and n not in self.table]:
-            self.table = self.table.reset_index(named)
-        self.table = self.table.reset_index(drop=True)
-        self.names = [str(name) for name in self.table]
-
-    def cells(self) -> pd.DataFrame:
-        """Return the rows in their stored types, and text without outer spaces."""
-        cells = {}
-        for i, (_, column) in enumerate(self.table.items()):
-            if (kind := pd.api.types.infer_dtype(column)) == "string":
-                column = column.astype(TEXT).fillna("").str.strip()
-            cells[i] = column.astype(float) if kind == "decimal" else column
-        return pd.DataFrame(cells).set_axis(np.arange(1, len(self.table) + 1))
+def _unquoted(column: pd.Series, separator: str, width: int) -> pd.Series:
+    """The parser keeps a quotation mark after a space, and lets a stray one swallow rows."""
+    row = rf"[\r\n](?:[^\r\n{separator}]*{separator}){{{min(width - 1, 100)}}}"
+    refuse(column, column.str.contains(row), "runs on over the next rows; close its quotation mark")
+    spaced = column.str.startswith(" ").any()
+    return column.str.replace(r'^ +"([^"]*)" *$', r"\1", regex=True) if spaced else column
 
 
-def open_table(path: Path) -> Delimited | Parquet:
-    """Open a file far enough to know the names of its columns."""
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        return Delimited(path)
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return Parquet(path)
-    raise ValueError("the name must end in .csv, .tsv, .parquet or .npz; save it as one of those")
+def _trimmed(column: pd.Series) -> pd.Series:
+    text = column.astype(TEXT).str.strip()
+    return text.mask(empty) if (empty := text.array == "").any() else text
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    """Rows are numbered from 1, and a named index counts as a column."""
+    with path.open("rb") as file, _damaged("Parquet"):
+        size = pa.parquet.read_metadata(file)
+    check_size("columns", size.num_columns, MAX_COLUMNS)
+    check_size("bytes in its cells", 8 * size.num_rows * size.num_columns, MAX_BYTES)
+    with _damaged("Parquet"):
+        table = pa.parquet.ParquetFile(path).read().to_pandas()
+    table = table.reset_index([n for n in table.index.names if n is not None and n not in table])
+    for i, (_, column) in enumerate(table.items()):
+        if (kind := pd.api.types.infer_dtype(column)) in ("string", "decimal"):
+            table.isetitem(i, _trimmed(column) if kind == "string" else column.astype(float))
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
 def read_npz(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     """Return ``x``, ``actions`` or None, and the names of other arrays. Nothing is unpickled."""
-    with path.open("rb") as file, _damaged(".npz"), zipfile.ZipFile(file) as archive:
-        sizes = {item.filename.removesuffix(".npy"): item.file_size for item in archive.infolist()}
+    sizes = _members(path, ".npz")
     if "x" not in sizes:
         raise ValueError(
             f"it has no array 'x', only {list(sizes)[:10]}; "
@@ -173,38 +171,27 @@ def read_npz(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     for name in others:
         if "actions" not in sizes and name.lower() in ("a", "action", "actions"):
             raise ValueError(f"array {name!r} would not be used; name it 'actions' or leave it out")
-    _check_size(sizes["x"] + sizes.get("actions", 0), "its arrays would take")
+    check_size("bytes in its arrays", sizes["x"] + sizes.get("actions", 0), MAX_BYTES)
     with _damaged(".npz"), np.load(path, allow_pickle=False) as arrays:
         return np.asarray(arrays["x"]), arrays.get("actions"), others
 
 
-def _separator(head: str) -> str:
-    """Take the first of tab and semicolon that both top lines hold, outside quotes, or a comma."""
-    lines = (line[0] for line in re.finditer(r"[^\r\n]+", re.sub(r'"[^"]*"', "_", head)))
-    top = list(islice((line for line in lines if line.strip(",;\t ")), 2))
-    return next((mark for mark in "\t;" if all(mark in line for line in top)), ",")
+def _members(path: Path, kind: str) -> dict[str, int]:
+    """The bytes that each member of a zip archive unpacks to."""
+    with path.open("rb") as file, _damaged(kind), zipfile.ZipFile(file) as archive:
+        return {item.filename.removesuffix(".npy"): item.file_size for item in archive.infolist()}
 
 
 @contextmanager
 def _damaged(kind: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has errors of its own
         if "allow_pickle" in str(error):
             raise ValueError(
                 "it holds Python objects, which are never unpickled; save rectangular arrays of "
                 "numbers, or a table if the episodes differ in length"
             ) from None
         raise ValueError(f"it is damaged, or is not a {kind} file ({error})") from None
-
-
-def _check_size(size: int, subject: str) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(
-            f"{subject} {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g} GB; use a part"
-        )
-
-
-def _check_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"it has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mechsparse.files.values import NUMBER
+from mechsparse.inputs.columns import NUMBER
 from mechsparse.theory import Graph
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -1,26 +1,23 @@
 """From a file to a DataFrame in which every column has the type that its role calls for."""
 
+import re
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mechsparse.files import names, values
-from mechsparse.files.formats import TEXT, Delimited, Parquet, open_table
+from mechsparse.files.formats import read_cells, tidy
+from mechsparse.inputs import columns
+from mechsparse.inputs.columns import MISSING, NUMBER, TEXT, refuse
+from mechsparse.inputs.names import Roles, as_names, assign, select
 
+_FRACTION = r"[-+−]?\d*[.,]\d+([eE][-+−]?\d+)?"
+_GROUPED = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234 and 1,234 are each a thousand to someone
+_LIKE_A_NUMBER = r"[-+−–(<>~$€£ ]*[.,]?\d"
 _SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
-
-
-class Roles(NamedTuple):
-    """The columns that are not observations, under the names of the command's options."""
-
-    actions: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    episode: str | None = None
-    time: str | None = None
-    ignore: Sequence[str] = ()
 
 
 class Table(NamedTuple):
@@ -50,159 +47,159 @@ def read_table(path: Path, roles: Roles, decimal: str | None = None) -> Table:
     ``decimal`` is the decimal mark; by default the numbers must show it. A file that cannot be
     read in one sure way raises a ValueError that names the row, the column and the remedy.
     """
-    source = open_table(path)
-    header = names.of_header(source.names)
-    roles = _in_header(roles, header, source.advice)
-    keys = [name for name in (roles.episode, roles.time) if name is not None]
-    names.refuse_repeats([name for name in header if name not in roles.ignore], header)
-    cells, notes = _cells(source, header).drop(columns=list(roles.ignore)), []
+    wanted = [name for role in roles for name in as_names(role)]
+    notes: list[str] = []
+    cells, separator = _open(path, wanted, notes)
+    found = _spellings(wanted, cells.columns)
+    spelled: list[Any] = [[found[name] for name in as_names(role)] for role in roles]
+    roles, cells = assign(cells, Roles(*spelled))
+    keys = as_names(roles.episode) + as_names(roles.time)
+    given, labels = [*keys, *roles.actions], [*as_names(roles.episode), *roles.categorical]
+    for name in cells.filter(regex=r"^Unnamed: \d+(\.\d+)*$").columns.difference(given):
+        notes += _leave_out(cells.pop(name))
+    decimal = decimal or _decimal_mark(cells.drop(columns=labels), separator)
 
-    given = {*keys, *roles.actions}
-    for name in [name for name in cells if names.is_unnamed(name) and name not in given]:
-        if not _is_empty(column := cells.pop(name)):
-            _refuse_unless_row_labels(column)
-            notes.append(
-                f"left out the column of row labels, which has no name; if it is the time, "
-                f"pass --time {name!r}"
-            )
-    advice = ", or name the column in --ignore if it is no measurement"
-    _refuse_empty(cells, advice)
-    for name in given:
-        first = cells[name].dropna().iloc[:1]
-        if not all(map(pd.api.types.is_scalar, first)):  # Parquet allows lists
-            raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
-    text = [name for name in cells if cells[name].dtype == TEXT]
-    labels = {roles.episode, *roles.categorical}
-    decimal = decimal or values.decimal_mark(
-        (cells[name] for name in text if name not in labels), source.separator
-    )
     typed = dict(cells.items())
-    for name in text:
-        column = typed[name]
+    for name, column in cells.items():
+        if column.count() == 0:
+            raise ValueError(f"column {name!r} is empty; fill it, or name it in --ignore")
+        if not pd.api.types.is_scalar(column[column.first_valid_index()]):  # Parquet allows lists
+            raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
+        if column.dtype != TEXT:
+            continue
         if name in labels:
-            typed[name] = values.labels(column)
+            typed[name] = _labels(column)
         elif name == roles.time:
-            typed[name] = values.times(column, decimal)
-        elif name not in roles.actions:
-            typed[name] = _measurements(column, decimal, advice)
-        elif values.is_amount(column):
-            typed[name] = values.numbers(column, decimal, ", or name the column in --categorical")
+            typed[name] = columns.times(column, decimal)
+        elif name in roles.actions:
+            typed[name] = _action(column, decimal)
         else:
-            typed[name] = values.labels(column)
-            values.refuse_lookalikes(typed[name])
-
-    episodes = None if roles.episode is None else typed[roles.episode]
+            advice = ", or name the column in --ignore if it is no measurement"
+            typed[name] = columns.numbers(column, decimal, advice)
     notes += [
         f"column {name!r} only counts rows, yet it is fitted as a measurement; "
         "you probably want it in --ignore or --time"
         for name, column in typed.items()
-        if name not in given and _counts_rows(column, episodes)
+        if name not in given and _counts_rows(column, typed.get(roles.episode))
     ]
-    return Table(pd.DataFrame(typed), cells[keys], roles._replace(ignore=()), notes)
+    return Table(pd.DataFrame(typed), cells[keys], roles, notes)
 
 
 def read_observations(
     path: Path, observed: Sequence[str], keys: Sequence[str], decimal: str | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the observed columns as numbers, and those of the keys that the file has."""
-    source = open_table(path)
-    header = names.of_header(source.names)
-    present = {name.casefold() for name in header}
-    keys = [key for key in keys if names.tidy(key).casefold() in present]
-    found = names.match([*observed, *keys], header, source.advice)
-    names.refuse_repeats(list(found.values()), header)
-    cells = _cells(source, header)[list(found.values())].set_axis(list(found), axis=1)
-    _refuse_empty(cells[list(observed)])
-    text = [name for name in observed if cells[name].dtype == TEXT]
-    decimal = decimal or values.decimal_mark((cells[name] for name in text), source.separator)
-    typed = {name: cells[name] for name in observed}
-    typed |= {name: values.numbers(typed[name], decimal) for name in text}
-    return pd.DataFrame(typed), cells[keys]
+    """Return the observed columns as numbers, and those of the keys that the file has.
+
+    What was skipped or assumed is in ``attrs["notes"]`` of the first.
+    """
+    notes: list[str] = []
+    cells, separator = _open(path, [*observed, *keys], notes)
+    found = _spellings([*observed, *keys], cells.columns)
+    keys = [key for key in keys if found[key] in cells]
+    names = [*observed, *keys]
+    cells = select(cells, [found[name] for name in names]).set_axis(names, axis=1)
+    table = cells[list(observed)]
+    decimal = decimal or _decimal_mark(table, separator)
+    table = table.apply(columns.numbers, decimal=decimal)
+    table.attrs["notes"] = notes
+    return table, cells[keys]
 
 
-def _in_header(roles: Roles, header: list[str], advice: str) -> Roles:
-    """Spell the roles as the file does, and give each column one role at most."""
-    asked = {
-        option: [given] if isinstance(given, str) else list(given or ())
-        for option, given in roles._asdict().items()
-    }
-    found = names.match(sum(asked.values(), []), header, advice)
-    taken: dict[str, str] = {}
-    for option, given in asked.items():
-        role = "actions" if option == "categorical" else option
-        for name in given:
-            if taken.setdefault(found[name], role) != role:
-                raise ValueError(f"column {name!r} is in both --{taken[found[name]]} and --{role}")
-    having = {option: [name for name in taken if taken[name] == option] for option in asked}
-    return Roles(
-        actions=having["actions"],
-        categorical=list({found[name]: None for name in roles.categorical}),
-        episode=next(iter(having["episode"]), None),
-        time=next(iter(having["time"]), None),
-        ignore=having["ignore"],
-    )
-
-
-def _cells(source: Delimited | Parquet, header: list[str]) -> pd.DataFrame:
-    cells = source.cells().set_axis(header, axis=1)
+def _open(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame, str | None]:
+    """Return the rows of data, with a name for every column, and the separator."""
+    cells, separator = read_cells(path, wanted, notes)
     if cells.empty:
         raise ValueError("it has no rows of data")
-    if isinstance(source, Delimited):
-        _refuse_units_and_totals(cells)
-    return cells
+    header = [tidy(name) for name in as_names(cells.columns)]
+    for i in (i for i, name in enumerate(header) if not name):
+        stand_ins = (f"Unnamed: {i}" + ".1" * repeat for repeat in count())  # as in pandas
+        header[i] = next(name for name in stand_ins if name not in header)
+    cells = cells.set_axis(header, axis=1)
+    if separator is None:
+        return cells, None
 
-
-def _refuse_units_and_totals(cells: pd.DataFrame) -> None:
     first, last = cells.iloc[0], cells.iloc[-1]
-    if not values.resembles_numbers(first) and values.resembles_numbers(last):
-        raise ValueError(
-            f"row {first.name} has no numbers; if it holds units or more names, delete it"
-        )
-    for i in np.flatnonzero(last.str.fullmatch(_SUMMARY)):
-        column = cells.iloc[:, i]
-        if (found := column == column.iloc[-1]).sum() == 1:
-            raise values.complaint(column, found, "marks a summary, not data; delete the row")
+    for i in np.flatnonzero(last.str.fullmatch(_SUMMARY, na=False)).tolist():
+        if (same := cells.iloc[:, i].isin([last.iloc[i]])).sum() == 1:
+            refuse(cells.iloc[:, i], same, "marks a summary, not data; delete the row")
+    value = f"(?i)({_LIKE_A_NUMBER}|true$|false$)"
+    units = last.str.match(value).any() and not first.str.match(value).any()
+    if units and not first.str.casefold().isin([name.casefold() for name in wanted]).any():
+        notes.append(f"skipped row {first.name}, which has no numbers and may hold units")
+        return cells.iloc[1:], separator
+    return cells, separator
 
 
-def _measurements(column: pd.Series, decimal: str, advice: str) -> pd.Series:
-    try:
-        return values.numbers(column, decimal, advice)
-    except ValueError:
-        if values.resembles_numbers(filled := column[column != ""]):
-            raise
-    raise ValueError(
-        f"column {column.name!r} holds text, such as {filled.iloc[0][:60]!r} in row "
-        f"{filled.index[0]}; name it in --ignore, --actions, --episode or --time"
-    )
+def _spellings(wanted: list[str], header: pd.Index) -> dict[str, str]:
+    """Spell each name as the file does: in another letter case, if just one spare column fits."""
+    found = {name: tidy(name) for name in wanted}
+    for name in [name for name in found if found[name] not in header]:
+        fits = set(header[header.str.casefold() == found[name].casefold()]) - set(found.values())
+        if len(fits) == 1:
+            found[name] = fits.pop()
+    return found
 
 
-def _is_empty(column: pd.Series) -> bool:
-    return bool((column.array == "" if column.dtype == TEXT else column.isna()).all())
-
-
-def _refuse_empty(cells: pd.DataFrame, advice: str = "") -> None:
-    for name, column in cells.items():
-        if _is_empty(column):
-            raise ValueError(f"column {name!r} is empty; fill it{advice}")
-
-
-def _refuse_unless_row_labels(column: pd.Series) -> None:
+def _leave_out(column: pd.Series) -> list[str]:
     """pandas and R write row labels first, with no name. Anything else may be a measurement."""
-    text = column.astype(TEXT)
-    first = str(column.name).partition(".")[0] == "Unnamed: 0"
-    labels = first and not text.str.fullmatch(values.FRACTION).any()
-    if not (labels or _counts_rows(pd.to_numeric(text, errors="coerce").astype(float), None)):
+    if column.count() == 0:
+        return []
+    first = re.match(r"Unnamed: 0\b", str(column.name))
+    labels = first and not column.astype(TEXT).str.fullmatch(_FRACTION).any()
+    if not (labels or _counts_rows(pd.Series(columns.parsed(column)), None)):
         problem = f"is in a column with no name; name it, or pass --ignore {column.name!r}"
-        raise values.complaint(column, text != "", problem)
+        refuse(column, column.notna(), problem)
+    note = "left out the column of row labels, which has no name; if it is the time, pass --time"
+    return [f"{note} {column.name!r}"]
 
 
 def _counts_rows(column: pd.Series, episodes: pd.Series | None) -> bool:
     """Say whether a column numbers the rows of the file, in any order, or of each episode."""
-    if column.dtype.kind not in "fiu" or len(column) < 4:
+    if (
+        column.dtype.kind not in "fiu"
+        or len(column) < 4
+        or np.modf(columns.parsed(column))[0].any()
+    ):
         return False
-    if (np.modf(column.to_numpy(float, na_value=np.nan))[0] != 0).any():
-        return False
-    if (column.sort_values().diff().iloc[1:] == 1).all():
-        return True
-    steps = column.groupby(episodes).diff().dropna() if episodes is not None else column[:0]
-    return len(steps) > 0 and bool((steps == 1).all())
+    steps = column.groupby(episodes).diff() if episodes is not None else column[:0]
+    return set(column.sort_values().diff().dropna()) == {1} or set(steps.dropna()) == {1}
+
+
+def _decimal_mark(cells: pd.DataFrame, separator: str | None) -> str:
+    """Return the mark of the first fraction that cannot be a number with grouped thousands."""
+    doubtful = []
+    for column in (column for _, column in cells.items() if column.dtype == TEXT):
+        fractions = column[column.str.fullmatch(_FRACTION)]
+        if len(sure := fractions[~fractions.str.fullmatch(_GROUPED)]):
+            return "," if "," in sure.iloc[0] else "."
+        doubtful.append(fractions)
+    for fractions in doubtful:
+        # Where a point groups thousands, the comma marks fractions, and so separates no cells.
+        refuse(
+            fractions,
+            fractions.str.contains("," if separator == "," else "[.,]"),
+            "may be a fraction or thousands; remove the thousands separators, or name the "
+            "decimal mark with --decimal point or --decimal comma",
+        )
+    return "."
+
+
+def _action(column: pd.Series, decimal: str) -> pd.Series:
+    """Read amounts, if one cell is bare digits or all start like ``5 mg``, and else categories."""
+    known = column[~column.str.fullmatch(MISSING, na=True)].drop_duplicates()
+    bare = known.str.fullmatch(f"({NUMBER}|{_LIKE_A_NUMBER}[^A-Za-z]*)")
+    if bare.any() or set(known.str.match(_LIKE_A_NUMBER)) == {True}:
+        return columns.numbers(column, decimal, ", or name the column in --categorical")
+    kinds = (labels := _labels(column)).dropna().drop_duplicates()
+    plain = kinds.str.normalize("NFKC").str.casefold().str.rstrip(".\0")
+    if (alike := plain.duplicated()).any():
+        other = kinds.groupby(plain).transform("first")[alike].iloc[0]
+        fix = "spell them alike or, if they are two categories, name the column in --categorical"
+        refuse(kinds, alike, f"is nearly {other!r}; {fix}")
+    return labels
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    """Keep text as it is, so that ``007`` is not ``7`` and ``NA`` is not missing."""
+    spellings = {text: tidy(text) for text in column.dropna().unique()}
+    return columns.integers(column.map(spellings).astype(TEXT))

@@ -1,46 +1,68 @@
 """One column of a table, read as numbers, categories or times. Errors name the row's label."""
 
-from collections.abc import Sequence
-from difflib import get_close_matches
+import re
+import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from pandas.tseries.api import guess_datetime_format
 
 from mechsparse.inputs.checks import MOST_CATEGORIES, check_size
 
+TEXT = pd.StringDtype("pyarrow")
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+MISSING = r"(?i)(#?n/?a|null|[-+]?nan)"
 _LAST_FIELD = {6: "M", 8: "D", 10: "h", 12: "m", 14: "s"}  # by the digits of YYYYMMDDHHMMSS
 
 
-def with_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """Return the table with its column names as text, having checked that it has these, once."""
-    table = table.set_axis([str(label) for label in table.columns], axis=1)
-    repeated = set(table.columns[table.columns.duplicated()])
-    for name in names:
-        if name in repeated:
-            raise ValueError(f"the table has more than one column named {name!r}")
-        if name not in table.columns:
-            close = get_close_matches(name, list(table.columns), n=1)
-            hint = f"; did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"the table has no column {name!r}{hint}")
-    return table
-
-
-def refuse(column: pd.Series, bad: Any, rule: str) -> None:
-    """Name the first cell that is ``bad``, if there is one, and the rule that it breaks."""
+def refuse(column: pd.Series, bad: Any, problem: str) -> None:
+    """Name the first cell that is ``bad``, if there is one, and its problem."""
     if np.any(bad):
         at = int(np.argmax(bad))
-        found = "is missing (empty or NaN)"
-        if not column.isna().iloc[at]:
-            found = f"holds {str(column.iloc[at])[:40]!r}"
-        raise ValueError(f"column {column.name!r}, row {column.index[at]}, {found}; {rule}")
+        cell = "a missing value" if column.isna().iloc[at] else repr(str(column.iloc[at])[:60])
+        raise ValueError(f"row {column.index[at]}, column {column.name!r}: {cell} {problem}")
 
 
-def numbers(column: pd.Series) -> np.ndarray:
-    """Read finite numbers."""
-    values = _parsed(column)
-    refuse(column, ~np.isfinite(values), "every value must be a finite number")
+def parsed(column: pd.Series, decimal: str = ".") -> np.ndarray:
+    """The column in floating point, exactly, with NaN for whatever is not a real number."""
+    if (typed := column.infer_objects()).dtype.kind in "biuf":
+        return typed.to_numpy(float, na_value=np.nan)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return parsed(column.astype(object), decimal)
+    text = column.astype(TEXT)
+    if decimal == ",":  # a point is then no part of a number
+        text = text.str.replace(".", "_").str.replace(",", ".")
+    with suppress(ValueError):  # most columns need no more, and the rest is slow
+        return parsed(text.astype("float64[pyarrow]"))
+    text = text.str.strip().str.lower().str.replace("−", "-").replace({"true": "1", "false": "0"})
+    return parsed(text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]"))
+
+
+def integers(text: pd.Series) -> pd.Series:
+    """Read text that is all integers as a program writes them, so not ``007``. Other text stays."""
+    if text.str.fullmatch(r"(0|-?[1-9]\d*)").all():
+        with suppress(ValueError):  # too large
+            return text.astype("int64[pyarrow]").astype("Int64")
+    return text
+
+
+def numbers(column: pd.Series, decimal: str = ".", advice: str = "") -> pd.Series:
+    """Read numbers, which may be missing. ``advice`` ends the message about any other cell."""
+    values = pd.Series(parsed(column, decimal), column.index, name=column.name)
+    if values.hasnans:
+        rest = column[values.isna()].dropna().astype(TEXT)
+        problem = f"is not a plain number such as -1234{decimal}5; correct the cell{advice}"
+        refuse(rest, ~rest.str.fullmatch(MISSING), problem)
+    return values
+
+
+def finite(column: pd.Series) -> np.ndarray:
+    """Read numbers that are all there."""
+    values = parsed(column)
+    refuse(column, ~np.isfinite(values), "is not a finite number")
     return values
 
 
@@ -48,20 +70,18 @@ def matrix(table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> np.nd
     """Read every column as numbers, with the rows in this order."""
     x = np.empty(table.shape[::-1])
     for values, name in zip(x, table, strict=True):
-        values[:] = numbers(table[name])[rows]
+        values[:] = finite(table[name])[rows]
     return x.T
 
 
 def is_categorical(column: pd.Series) -> bool:
     """Whether the column's type says that it holds categories. Text among numbers is an error."""
     kind = infer_dtype(column, skipna=True)
-    if kind in ("boolean", "categorical"):
-        return True
     if kind not in ("string", "mixed", "mixed-integer"):
-        return False
-    text = np.isnan(_parsed(column)) & column.notna().to_numpy()
+        return kind in ("boolean", "categorical")
+    text = ~column.astype(TEXT).str.strip().str.fullmatch(NUMBER).fillna(True)
     if text.sum() < column.count():
-        refuse(column, text, "others are numbers: mend it, or name the column as categorical")
+        refuse(column, text, "is among numbers; mend it, or name the column as categorical")
     return True
 
 
@@ -76,26 +96,73 @@ def one_hot(column: pd.Series, known: list[str]) -> np.ndarray:
     """Give each of the ``known`` categories a column, which is True in the rows that have it."""
     codes, names = _coded(column)
     codes = pd.Index(known).get_indexer(names)[codes]
-    refuse(column, codes < 0, "the model was fitted without this category")
+    refuse(column, codes < 0, "is a category that the model was fitted without")
     return codes[:, None] == np.arange(len(known))
 
 
-def times(column: pd.Series) -> np.ndarray:
-    """Read numbers, dates or durations, as the time since the earliest; in seconds, for dates."""
-    refuse(column, column.isna(), "every row needs a time")
-    read = column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
-    if read.dtype.kind not in "iufmM":
-        read = pd.to_numeric(column.astype(object), errors="coerce")
-        if 2 * read.count() < len(read):
-            read = pd.to_datetime(column.astype(str), errors="coerce", format="ISO8601", utc=True)
-        refuse(column, read.isna(), "times must be all numbers, or all like 2024-01-31 12:00:00")
+def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's code, and each code's name. One empty cell turns 1 into 1.0: both are "1"."""
+    refuse(column, column.isna(), "cannot act; only an episode's last actions may be empty")
+    codes, values = pd.factorize(column, sort=True)
+    whole = (isinstance(value, float | np.floating) and value.is_integer() for value in values)
+    return codes, [str(int(v) if w else v) for v, w in zip(values, whole, strict=True)]
+
+
+def times(column: pd.Series, decimal: str = ".") -> pd.Series:
+    """Read text as numbers, clock times in seconds, or dates. Other types stay as they are."""
+    if column.dtype.kind in "iufmM":
+        return column
+    text = integers(column.astype(TEXT).str.strip())  # exactly, for clocks of nanoseconds
+    if text.dtype != TEXT:
+        return text
+    if np.isfinite(parsed(text.dropna()[:100], decimal)).mean() >= 0.5:
+        return numbers(text, decimal)
+    for clock, seconds in [(r"\d+:[0-5]\d", ":00"), (r"\d+:[0-5]\d:[0-5]\d(\.\d+)?", "")]:
+        if text.str.fullmatch(clock).all():
+            return pd.to_timedelta(text + seconds).dt.total_seconds()
+    return _dates(text)
+
+
+def _dates(text: pd.Series) -> pd.Series:
+    """Read dates in the one format that fits them all."""
+    forms = _formats(text.dropna().iloc[0])
+    readings = {
+        form: pd.to_datetime(text, format=form, utc=True, errors="coerce") for form in forms
+    }
+    form = max(forms, key=lambda form: readings[form].count())
+    dates, filled = readings.pop(form), text.notna()
+    fix = "write dates with the year first, as in 2024-01-31 or 2024-01-31 14:05:00"
+    refuse(text, filled & dates.isna(), f"is neither a number nor a date like the others; {fix}")
+    for other in readings.values():
+        if other.count() == dates.count():
+            refuse(text, filled & (other != dates), f"may have the day or the month first; {fix}")
+    if "%y" in form and dates.dt.year.nunique() > dates.dt.day.nunique():
+        refuse(text, filled, f"may have the day or the year first; {fix}")
+    return dates.dt.tz_localize(None)
+
+
+def _formats(date: str) -> list[str]:
+    """The formats that a date may be in. pandas guesses them, if its year has four digits."""
+    if date[:4].isdigit():
+        return ["ISO8601"]
+    date, short_year = re.subn(r"^(\d\d?[-/. ]\w+[-/. ])(?=\d\d(?![\d:]))", r"\g<1>20", date)
+    with warnings.catch_warnings(action="ignore"):  # pandas warns if only one order fits
+        forms = {guess_datetime_format(date, dayfirst) or "%m/%Y" for dayfirst in (True, False)}
+    forms |= {form.replace("%B", "%b") for form in forms}  # May is both a name and its short form
+    return sorted(form.replace("%Y", "%y") if short_year else form for form in forms)
+
+
+def elapsed(column: pd.Series) -> np.ndarray:
+    """Read times as the time since the earliest; in seconds, for dates and durations."""
+    refuse(column, column.isna(), "is no time; every row needs one")
+    read = times(column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column)
     if read.dtype.kind in "mM":
         return (read - read.min()).dt.total_seconds().to_numpy()
-    values = numbers(read)
+    values = finite(read)
     if (counts := _calendar_counts(values)) is not None:
         return (counts - counts.min()).astype(float)
     # Counts of nanoseconds have more digits than a float, so whole numbers are subtracted first.
-    return values - values.min() if read.dtype.kind == "f" else numbers(read - read.min())
+    return values - values.min() if read.dtype.kind == "f" else finite(read - read.min())
 
 
 def _calendar_counts(values: np.ndarray) -> np.ndarray | None:
@@ -110,20 +177,3 @@ def _calendar_counts(values: np.ndarray) -> np.ndarray | None:
     text, form = values.astype(np.int64).astype(str), "%Y%m%d%H%M%S"[: digits - 2]
     dates = pd.to_datetime(text, format=form, errors="coerce")
     return None if dates.hasnans else dates.to_numpy().astype(f"datetime64[{_LAST_FIELD[digits]}]")
-
-
-def _parsed(column: pd.Series) -> np.ndarray:
-    """The column in floating point, with NaN for whatever is not a real number."""
-    if column.dtype.kind in "cmM":
-        return np.full(len(column), np.nan)
-    if column.dtype.kind not in "biuf":
-        column = pd.to_numeric(column.astype(object), errors="coerce")
-    return column.to_numpy(float, na_value=np.nan)
-
-
-def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, and each code's name. One empty cell turns 1 into 1.0: both are "1"."""
-    refuse(column, column.isna(), "every action that acts needs a value")
-    codes, values = pd.factorize(column, sort=True)
-    whole = (isinstance(value, float | np.floating) and value.is_integer() for value in values)
-    return codes, [str(int(v) if w else v) for v, w in zip(values, whole, strict=True)]

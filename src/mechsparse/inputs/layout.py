@@ -16,7 +16,7 @@ from mechsparse.inputs.checks import (
     check_width,
 )
 from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, depth, is_episodes
-from mechsparse.inputs.names import matched, names_in
+from mechsparse.inputs.names import Roles, as_names, assign, matched, names_in, select
 from mechsparse.inputs.runs import Runs, find_runs, tell_of_unused
 
 
@@ -55,8 +55,8 @@ class Layout:
         """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns."""
         check_count("lags", lags, 1, MOST_LAGS, "the limit")
         if isinstance(x, pd.DataFrame) and depth(actions) < 2:
-            return cls._of_table(x, _names(actions), widest, int(lags), **roles)
-        if given := [role for role, value in roles.items() if _names(value)]:
+            return cls._of_table(x, Roles(actions, **roles), widest, int(lags))
+        if given := [role for role, value in roles.items() if as_names(value)]:
             raise ValueError(f"{given[0]}= needs x as a DataFrame, and actions as column names")
         features, moves = names_in(x, "x"), names_in(actions, "actions")
         named = cls(features, moves, bool(features), actions_by_name=bool(moves), lags=int(lags))
@@ -69,44 +69,31 @@ class Layout:
 
     @classmethod
     def _of_table(
-        cls,
-        table: pd.DataFrame,
-        actions: list[str],
-        widest: int,
-        lags: int,
-        episode: Any = None,
-        time: Any = None,
-        ignore: Any = None,
-        categorical: Any = None,
+        cls, table: pd.DataFrame, roles: Roles, widest: int, lags: int
     ) -> tuple[Self, Frames]:
-        episode, time = _one_name(episode, "episode"), _one_name(time, "time")
-        named = pd.Index([*actions, *_names(episode), *_names(time), *_names(ignore)])
-        if named.has_duplicates:
-            raise ValueError(f"column {named[named.duplicated()][0]!r} is given two roles")
-        check_size("observed columns", table.shape[1] - len(named), widest)
-        features = [name for name in map(str, table.columns) if name not in named]
-        table = _checked(table, [*named, *_names(categorical), *features])
-        if strays := [name for name in _names(categorical) if name not in actions]:
-            raise ValueError(f"column {strays[0]!r} is named as categorical, but not as an action")
+        (actions, categorical, episode, time, _), table = assign(_checked(table), roles)
+        named = [*actions, *as_names(episode), *as_names(time)]
+        features = [name for name in table if name not in named]
+        check_size("observed columns", len(features), widest)
         if not features:
             raise ValueError("the table has no column left to observe")
-        if not actions and episode is None and time is None:
+        if not named:
             raise ValueError(f"{NOTHING_TO_LEARN}: name an episode, time or action column")
 
         runs = find_runs(table, episode, time)
         categories = {
             name: columns.categories(table[name].iloc[runs.acting])
             for name in actions
-            if name in _names(categorical) or columns.is_categorical(table[name])
+            if name in categorical or columns.is_categorical(table[name])
         }
-        layout = cls(features, actions, True, categories, episode, time, runs.step, lags=lags)
+        layout = cls(features, [*actions], True, categories, episode, time, runs.step, lags=lags)
         check_size("actions, counting each category", len(layout.action_names), MOST_ACTIONS)
         return layout, layout._gather(table, runs)
 
     @property
     def keys(self) -> list[str]:
         """The episode and time columns."""
-        return _names(self.episode) + _names(self.time)
+        return as_names(self.episode) + as_names(self.time)
 
     @property
     def action_names(self) -> list[str]:
@@ -117,14 +104,14 @@ class Layout:
     def frames(self, x: Any, actions: Any = None) -> Frames:
         """Read observations and actions like the fitted ones."""
         if self.time and depth(actions) < 2 and is_episodes(x):
-            tables = [columns.with_columns(t, []) for t in x if isinstance(t, pd.DataFrame)]
+            tables = [t.rename(columns=str) for t in x if isinstance(t, pd.DataFrame)]
             if sum(self.time in table for table in tables) == len(x):  # their times say more
                 table = pd.concat(t.assign(**{"(list)": i}) for i, t in enumerate(tables))
                 return replace(self, episode="(list)").frames(table, actions)
         if self.by_name and isinstance(x, pd.DataFrame) and depth(actions) < 2:
-            if actions is not None and sorted(_names(actions)) != sorted(self.actions):
+            if actions is not None and sorted(as_names(actions)) != sorted(self.actions):
                 raise ValueError(f"the model's action columns are {self.actions}; got {actions}")
-            table = _checked(x, [*self.keys, *self.actions, *self.features])
+            table = select(_checked(x), [*self.keys, *self.actions, *self.features])
             return self._gather(table, find_runs(table, self.episode, self.time, self.step))
         frames = self._paired(x, actions)
         check_width(frames.x, len(self.features), "x")
@@ -170,28 +157,14 @@ class Layout:
         parts = [
             columns.one_hot(table[name], self.categories[name])
             if name in self.categories
-            else columns.numbers(table[name])
+            else columns.finite(table[name])
             for name in table
         ]
         return np.column_stack([np.empty((len(table), 0)), *parts])
 
 
-def _checked(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+def _checked(table: pd.DataFrame) -> pd.DataFrame:
     check_size("values in the table", table.size)
-    table = columns.with_columns(table, names)
     if len(table) == 0:
         raise ValueError("the table has no rows")
     return table
-
-
-def _names(given: Any) -> list[str]:
-    if given is None:
-        return []
-    return [str(given)] if isinstance(given, str) or not np.iterable(given) else [*map(str, given)]
-
-
-def _one_name(given: Any, role: str) -> str | None:
-    names = _names(given)
-    if len(names) > 1:
-        raise ValueError(f"{role} must be the name of one column; got {len(names)} values")
-    return names[0] if names else None

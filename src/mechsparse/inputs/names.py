@@ -1,7 +1,8 @@
-"""Finding columns by name in tables and rows, alone or at any depth of lists."""
+"""What columns are for, and finding them by name in tables and rows, at any depth of lists."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,62 @@ from mechsparse.inputs import columns
 from mechsparse.inputs.checks import as_numbers, check_width
 
 
+class Roles(NamedTuple):
+    """The columns that are not observations, under the names of the command's options."""
+
+    actions: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    episode: str | None = None
+    time: str | None = None
+    ignore: Sequence[str] = ()
+
+
+def assign(table: pd.DataFrame, asked: Roles) -> tuple[Roles, pd.DataFrame]:
+    """Give each column one role at most. Return the roles, and the table without what is ignored.
+
+    A column that is named as categorical is an action.
+    """
+    actions, categorical, episode, time, ignore = map(as_names, asked)
+    if len(episode) > 1 or len(time) > 1:
+        raise ValueError("episode and time must each be the name of one column")
+    actions, ignore = [*dict.fromkeys(actions + categorical)], [*dict.fromkeys(ignore)]
+    named, header = pd.Index(actions + episode + time + ignore), as_names(table.columns)
+    if named.has_duplicates:
+        raise ValueError(f"column {named[named.duplicated()][0]!r} is given two roles")
+    _require(list(named), header)
+    roles = Roles(actions, categorical, min(episode, default=None), min(time, default=None))
+    return roles, select(table, [name for name in header if name not in ignore])
+
+
+def select(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Return the columns of these names, each of which the table must have once."""
+    table = table.set_axis(header := as_names(table.columns), axis=1)
+    _require(names, header)
+    if repeated := set(names) & set(table.columns[table.columns.duplicated()]):
+        first, second, *_ = np.flatnonzero(table.columns == min(repeated)) + 1
+        raise ValueError(f"columns {first} and {second} are both named {min(repeated)!r}")
+    return table[names]
+
+
+def as_names(given: Any) -> list[str]:
+    """Turn None, one label or several into a list of text."""
+    if given is None:
+        return []
+    return [str(given)] if isinstance(given, str) or not np.iterable(given) else [*map(str, given)]
+
+
+def _require(names: list[str], header: list[str]) -> None:
+    if absent := set(names) - set(header):
+        name = min(absent, key=names.index)
+        shown = ", ".join(repr(other[:60]) for other in header[:8]) + ", ..." * (len(header) > 8)
+        close = get_close_matches(name, header[:1000], n=1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        raise ValueError(f"there is no column {name!r} among {shown}{hint}")
+
+
 def names_in(values: Any, what: str) -> list[str]:
     """The names that all the tables share, in the order of the first. Arrays have none."""
-    headers = [[*map(str, table.axes[-1])] for table in _tables(values)]
+    headers = [as_names(table.axes[-1]) for table in _tables(values)]
     for header in headers:
         if odd := set(header) ^ set(headers[0]):
             raise ValueError(
@@ -37,7 +91,7 @@ def matched(
     if not isinstance(values, pd.DataFrame):
         return [matched(item, f"{what}[{i}]", names, True, read) for i, item in enumerate(values)]
     try:
-        return read(columns.with_columns(values, names)[names])
+        return read(select(values, names))
     except ValueError as error:
         raise ValueError(f"{what}: {error}" if "[" in what else str(error)) from None
 

@@ -38,9 +38,9 @@ def find_runs(
         return Runs(np.arange(n), np.arange(n), np.ones(n, int), None, [])
     episodes = np.zeros(n, int)
     if episode is not None:
-        columns.refuse(table[episode], table[episode].isna(), "every row needs an episode")
+        columns.refuse(table[episode], table[episode].isna(), "is no episode; every row needs one")
         episodes = pd.factorize(table[episode], sort=True)[0]
-    times = np.arange(n) if time is None else columns.times(table[time])
+    times = np.arange(n) if time is None else columns.elapsed(table[time])
     rows = np.lexsort((times, episodes))
     joined = np.diff(episodes[rows]) == 0  # whether each row is followed by the next
     pairs, notes, cause = joined.sum(), [], ""
@@ -48,7 +48,7 @@ def find_runs(
     if time is not None and pairs:
         column, waits = table[time].iloc[rows], np.where(joined, np.diff(times[rows]), np.nan)
         hint = "" if episode else "if there are several episodes, name their column; "
-        fix = f"{hint}delete a repeated row, or give times that are rounded more digits"
+        fix = f"{hint}delete a repeated row, give times more digits, or use UTC if clocks went back"
         _refuse_pair(column, waits == 0, f"have the same time; {fix}")
         if rounded := _rounded(waits, step):
             if step is None:

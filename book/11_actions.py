@@ -33,8 +33,7 @@ import numpy as np
 from mechsparse import Graph, MechanismSparsity, plots
 from mechsparse.data import named_problem
 from mechsparse.metrics import evaluate
-from mechsparse.notebook import say, show, source, verdict
-from mechsparse.search.sparsity import level_effects
+from mechsparse.notebook import say, show, verdict
 from mechsparse.studies.records import recorded, summarise
 from mechsparse.studies.tables import ARM_NAMES, comparison
 from mechsparse.theory import action_effects, check_variability
@@ -254,11 +253,8 @@ say(f"""
 # different frequencies do, so the four children of action 0 move in nearly dependent ways.
 # Variability holds, but barely, and a wrong basis is then almost as sparse as the right one. This
 # is what the second search is for. Its latents are straighter, so it can trust faint effects, and
-# it shrinks the strong ones until the faint ones count. It then usually tells the two bases apart.
-# Failures on these very seeds prompted both steps, so this row is no independent test of them.
-
-# %%
-source(level_effects)
+# it then usually tells the two bases apart. Failures on these very seeds prompted it, so this row
+# is no independent test of it.
 
 # %% [markdown]
 # Do not read much into `one_hot`. Its data are eleven tight clusters, and any encoder that keeps

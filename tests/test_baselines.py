@@ -160,7 +160,7 @@ def test_each_home_has_the_law_that_its_baseline_assumes():
     ("home", "method", "steps", "setting"),
     [
         ("linear_mixture", "fastica", 1, {}),
-        ("arcs", "tcvae", 400, {"beta": 4}),
+        ("arcs", "tcvae", 800, {"beta": 4}),
         ("regimes", "ivae", 400, {"width": 64}),
         ("laplace_steps", "slowvae", 800, {"rate": 3}),
         ("autoregressions", "pcl", 700, {"width": 32}),

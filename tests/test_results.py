@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 
 from mechsparse.data import PROBLEMS, graphs
+from mechsparse.provenance import NUMERICS
 from mechsparse.studies import trial as synthetic
 from mechsparse.studies.arms import ARMS
 from mechsparse.studies.baselines import CHOSEN, GRID, read_arm
 from mechsparse.studies.catalogue import MODULES, STUDIES
 from mechsparse.studies.records import recorded
+from mechsparse.studies.study import Trial
 from mechsparse.studies.tables import LATER_STUDY, against_later_study
 from mechsparse.theory import Graph
 
@@ -64,10 +66,22 @@ def test_every_run_is_recorded_once(name):
 
 @pytest.mark.parametrize("name", synthetic.STUDIES)
 def test_recorded_runs_have_the_present_configuration(name):
+    """A record from earlier numerics may lack the settings that have been added since."""
     for arm, rows in recorded(name).groupby("arm"):
         present = pd.json_normalize({"config": asdict(ARMS[arm].config())}).dropna(axis=1)
         stored = rows.filter(like="config.").dropna(axis=1).drop_duplicates()
+        if "numerics" not in rows or (rows.numerics < NUMERICS).all():
+            present = present.filter(items=stored.columns)
         assert stored.to_dict("records") == present.to_dict("records"), "run make results"
+
+
+def test_a_recorded_run_can_be_trained_again():
+    """Other processors round differently, so it is another run on the same problem."""
+    (row,) = recorded("table1").query("arm == 'default' and seed == 0").itertuples()
+    live = Trial(row.problem, row.arm, row.seed).run()
+    assert live["shd"] == row.shd
+    assert [live["r_con"], live["r"]] == pytest.approx([row.r_con, row.r], abs=0.004)
+    assert live["elbo"] == pytest.approx(row.elbo, abs=2)
 
 
 @pytest.mark.parametrize(

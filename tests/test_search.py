@@ -9,12 +9,12 @@ from torch.testing import assert_close
 
 from mechsparse import metrics, theory
 from mechsparse.data import Problem, graphs
-from mechsparse.model import Architecture, Parents, SequenceVAE
+from mechsparse.model import Architecture, Mechanisms, Parents, SequenceVAE
 from mechsparse.search import budget, events, sparsest_basis
 from mechsparse.search.idle import sparsest_driven_basis, split_idle
 from mechsparse.search.regression import Transitions
-from mechsparse.search.sensitivities import categories, effects, jacobians
-from mechsparse.search.sparsity import edge_energy, level_effects
+from mechsparse.search.sensitivities import bends, categories, effects, jacobians
+from mechsparse.search.sparsity import edge_energy
 from mechsparse.training import Config, Constraint, Trainer, Windows
 
 SIZES = Architecture(width=4, depth=1, mechanism_width=16, dense_width=8)
@@ -32,7 +32,7 @@ def test_jacobians_come_a_lag_at_a_time():
     parents = torch.randn(4, 10)
     whole = torch.autograd.functional.jacobian(lambda u: model.transition(u[None])[0], parents[1])
     found = jacobians(model.transition, model.parents, parents)
-    assert_close(found[2:4], torch.stack([whole[:, :3], whole[:, 5:8]]))
+    assert_close(found[1], torch.stack([whole[:, :3], whole[:, 5:8]]))
 
 
 def test_only_exhaustive_rivals_are_categories():
@@ -81,13 +81,16 @@ def test_a_direction_is_not_idle_if_all_are_as_faint_or_it_stands_above_its_nois
     assert len(split_idle(moves, torch.eye(3))[1]) == 0
 
 
-def test_levelling_shrinks_strong_effects_and_keeps_faint_ones_and_zeros():
-    sizes = torch.tensor([[100.0, 0.0], [0.1, 0.0], [0.0, 1000.0]])
-    turn, noise = torch.linalg.qr(torch.randn(3, 3)).Q.double(), 0.25 * torch.eye(3).double()
-    moves = (torch.randn(5000, 3, 2) * sizes).double()
-    levelled = turn.T @ level_effects(turn @ moves, noise, level=10)
-    expected = sizes.clamp(max=0.5 * 10).double()
-    assert_close(levelled.square().mean(0).sqrt(), expected, rtol=0.05, atol=1e-6)
+def test_restarted_units_aim_along_the_direction_in_which_a_mean_bends():
+    wave, parents = torch.tensor([0.6, 0.8, 0, 0, 0, 0]), Parents(2, 1, lags=2)
+
+    def transition(u):
+        return torch.stack([(u @ wave).sin() + u[:, 3], u[:, 4].square() + u[:, 2]], dim=1)
+
+    mechanisms = Mechanisms(2, 6, 8, 1, "sin")
+    mechanisms.restart(bends(jacobians(transition, parents, torch.randn(50, 6)), 1), share=0.5)
+    aimed = torch.nn.functional.normalize(mechanisms.weights[0][..., :4], dim=1).abs()
+    assert_close(aimed, torch.stack([wave, torch.eye(6)[4]])[..., None].expand(-1, -1, 4))
 
 
 def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():

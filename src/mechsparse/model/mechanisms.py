@@ -30,21 +30,21 @@ class Mechanisms(nn.Module):
         self.activation = ACTIVATIONS[activation]
 
     @torch.no_grad()
-    def restart(self, directions: Float[Tensor, "d_z parents k"] | None = None) -> None:
-        """Start afresh, with each first-layer unit along one parent or one of ``directions``.
+    def restart(self, aims: Float[Tensor, "d_z parents n"] | None = None, share: float = 0) -> None:
+        """Start afresh, with first-layer units along the parents, and a ``share`` along ``aims``.
 
         A fast wave in one direction is hard to find from a random start among many parents.
         Starting along the axes helps, but only once the axes mean something.
         """
         weight = self.weights[0]
         n_parents, width = weight.shape[1:]
-        k = 0 if directions is None else directions.shape[-1]
+        k = 0 if aims is None else min(int(share * width), aims.shape[-1])
         units = torch.arange(width - k, device=weight.device)
         frequency = 2 * FREQUENCY * (units + torch.rand_like(weight[:, 0, k:])) / (width - k)
         weight.normal_(std=0.05 * FREQUENCY / n_parents**0.5)
         weight[:, units % n_parents, units + k] = frequency
-        if directions is not None:
-            weight[..., :k] = directions
+        if aims is not None:
+            weight[..., :k] = aims[..., :k] * 2 * FREQUENCY * torch.rand_like(weight[:, :1, :k])
         self.out.normal_(std=0.1 / width**0.5)
 
     def forward(

@@ -1,7 +1,5 @@
 """What happens between two phases. Each event is given the trainer, and changes its model."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -12,7 +10,7 @@ from mechsparse.search.budget import budget_path, choose_budget
 from mechsparse.search.idle import sparsest_driven_basis
 from mechsparse.search.ranking import cut_to_budget
 from mechsparse.search.regression import Transitions, regress, squared_errors
-from mechsparse.search.sensitivities import busiest_directions, categories, effects, jacobians
+from mechsparse.search.sensitivities import bends, categories, effects, jacobians
 from mechsparse.training import Batch, Trainer, Windows
 
 
@@ -62,24 +60,21 @@ def turn_latents(trainer: Trainer, dense: DenseTransition | None = None) -> None
     by_action = effects(transition, model.parents, inputs[:2048], groups)
     if model.parents.lags:
         over_time = jacobians(transition, model.parents, inputs[:2048])
-        turn = sparsest_basis(over_time, by_action, covariance, noise, groups, search)
+        turn = sparsest_basis(over_time.flatten(0, 1), by_action, covariance, noise, groups, search)
+        restart_mechanisms(trainer, bends(turn @ over_time @ turn.inverse(), model.parents.d_a))
     else:  # noise alone settles shears: add what the means leave out
         q, _ = model.posterior(batch.x[:2048, 0], model.emission, model.emission.log_noise())
         factor = q.transformed(model.basis).factor
         noise = noise + (factor.mT @ factor).mean(0)
-        if dense:  # its faint effects are mostly its errors
-            search = replace(search, level=None)
         turn = sparsest_driven_basis(by_action, covariance, noise, groups, search)
-    model.transition.mechanisms.restart(
-        busiest_directions(model, dense, turn) if model.parents.lags else None
-    )
+        restart_mechanisms(trainer)
     model.basis.copy_(turn @ model.basis)
 
 
-def restart_mechanisms(trainer: Trainer) -> None:
+def restart_mechanisms(trainer: Trainer, aims: Tensor | None = None) -> None:
     """Let the mechanisms start afresh. A user's module goes on from where it is."""
     if isinstance(mechanisms := trainer.model.transition.mechanisms, Mechanisms):
-        mechanisms.restart()
+        mechanisms.restart(aims, trainer.config.search.aimed)
 
 
 @torch.no_grad()

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from torch import Tensor
 
 from mechsparse.search.basis import sparsest_basis
-from mechsparse.search.sparsity import level_effects
 from mechsparse.training import Search
 
 
@@ -44,8 +43,6 @@ def sparsest_driven_basis(
         driven @ covariance @ driven.T,
         driven @ noise @ driven.T,
     )
-    if search.level and not categories:  # their effects are compared, so must keep their sizes
-        effects = level_effects(effects, noise, search.level)
     no_past = effects[..., :0]
     turn = sparsest_basis(no_past, effects, covariance, noise, categories, search)
     return torch.cat([turn @ driven, idle])

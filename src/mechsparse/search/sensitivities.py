@@ -1,26 +1,25 @@
 """What a trained transition responds to."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mechsparse.model import Parents, SequenceVAE
-
-AT_ONCE = 12  # latents differentiated together; each holds a copy of every hidden unit
+from mechsparse.model import Parents
 
 
-@torch.no_grad()
+@torch.enable_grad()
 def jacobians(
     transition: nn.Module, parents: Parents, inputs: Float[Tensor, "n inputs"]
-) -> Float[Tensor, "n*lags d_z past"]:
+) -> Float[Tensor, "n lags d_z past"]:
     """The derivatives of the transition's mean in the past latents, a matrix for each lag."""
-    # Rows are independent, so the Jacobian of their sum holds each row's own.
-    whole = torch.func.jacrev(lambda rows: transition(rows).sum(0), chunk_size=AT_ONCE)(inputs)
-    by_lag = whole.unflatten(-1, parents.shape).permute(1, 2, 0, 3).flatten(0, 1)
-    return by_lag[..., : parents.past]
+    inputs = inputs.detach().requires_grad_()
+    # Rows are independent, so the gradient of their sum holds each row's own.
+    means = transition(inputs).sum(0)
+    rows = [torch.autograd.grad(mean, inputs, retain_graph=True)[0] for mean in means]
+    return torch.stack(rows, 1).unflatten(-1, parents.shape)[..., : parents.past].transpose(1, 2)
 
 
 @torch.no_grad()
@@ -65,27 +64,7 @@ def categories(actions: Float[Tensor, "n d_a"]) -> list[slice]:
     return groups
 
 
-@torch.no_grad()
-def busiest_directions(
-    model: SequenceVAE, dense: Any, turn: Float[Tensor, "d_z d_z"]
-) -> Float[Tensor, "d_z inputs k"]:
-    """For each of the latents ``turn @ z``, the transition's hidden units that serve it most.
-
-    Each comes twice, at slightly different frequencies, since one unit may have stood for two.
-    Their weights on actions are dropped: actions already lie along the axes.
-    """
-    own: Any = model.transition.mechanisms
-    stacked, width = own.weights[0], own.weights[0].shape[-1]
-    if dense is None:
-        weight = stacked.mT.flatten(0, 1)
-        outer = torch.block_diag(*own.out[:, :width].mT)
-    else:
-        weight = next(dense.hidden.parameters())
-        outer = dense.out.weight[:, -len(weight) :]
-    by_lag = weight.unflatten(1, (model.parents.lags, -1))
-    inner = torch.zeros_like(by_lag)
-    inner[..., : model.d_z] = by_lag[..., : model.d_z] @ turn.inverse()
-    inner = inner.flatten(1)
-    use = (turn @ outer).abs() * inner.norm(dim=1).clamp(max=1)
-    busiest = inner[use.topk(min(width // 4, len(inner))).indices].mT
-    return torch.cat([0.95 * busiest, 1.05 * busiest], dim=-1)
+def bends(jacobians: Float[Tensor, "n lags d_z past"], d_a: int) -> Float[Tensor, "d_z inputs n"]:
+    """For each latent, ``n`` directions among its inputs along which its mean is not linear."""
+    changes = F.pad(jacobians - jacobians.mean(0), (0, d_a))
+    return F.normalize(changes.permute(2, 1, 3, 0).flatten(1, 2), dim=1)

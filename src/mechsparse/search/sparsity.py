@@ -60,22 +60,6 @@ def count_directions(
     return ((spread + floors).slogdet()[1] - (spread + ceiling * floors).slogdet()[1]).sum(-1)
 
 
-def level_effects(
-    effects: Float[Tensor, "n d_z d_a"], noise: Float[Tensor, "d_z d_z"], level: float
-) -> Float[Tensor, "n d_z d_a"]:
-    """Shrink the directions that an action moves most, so that its fainter ones count too.
-
-    Children that respond almost alike fool `count_edges` with actions as they do over time. None
-    stays above ``level`` times the noise. Each action's effects keep their span, so no basis gains
-    or loses a zero.
-    """
-    root = torch.linalg.cholesky(noise)
-    moves = (root.inverse() @ effects).permute(2, 1, 0)
-    energy, directions = torch.linalg.eigh(moves @ moves.mT / len(effects))
-    shrink = (1 + energy / level**2).rsqrt()
-    return root @ (directions * shrink[:, None] @ directions.mT @ moves).permute(2, 1, 0)
-
-
 def dependence(
     basis: Float[Tensor, "... d_z d_z"], covariance: Float[Tensor, "d_z d_z"]
 ) -> Float[Tensor, "..."]:

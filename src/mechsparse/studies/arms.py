@@ -16,8 +16,8 @@ class Arm:
 
     Attributes
     ----------
-    preset, training, architecture
-        A preset's name, and the fields of its `Config` and `Architecture` to replace.
+    preset, training, architecture, search
+        A preset's name, and the fields of its `Config`, `Architecture` and `Search` to replace.
     budget
         A multiple of the true number of edges; ``"all"`` for every possible edge; ``"auto"``; or
         None for no sparsity.
@@ -30,6 +30,7 @@ class Arm:
     preset: str = "default"
     training: dict[str, Any] = field(default_factory=dict)
     architecture: dict[str, Any] = field(default_factory=dict)
+    search: dict[str, Any] = field(default_factory=dict)
     budget: float | Literal["all", "auto"] | None = 1
     spare_latents: int = 0
     samples: int = TRAINING_SIZE
@@ -40,7 +41,8 @@ class Arm:
 
         preset = PRESETS[self.preset]
         architecture = replace(preset.architecture, **self.architecture)
-        return replace(preset, architecture=architecture, **self.training)
+        search = replace(preset.search, **self.search)
+        return replace(preset, architecture=architecture, search=search, **self.training)
 
     def max_edges(self, truth: "Graph") -> int | Literal["auto"] | None:
         """The estimator's ``max_edges`` on a problem with this graph."""
@@ -68,4 +70,10 @@ ARMS = {
     "adam": Arm(training={"optimiser": "adam", "learning_rate": 0.01}),
     "no_search": Arm(training={"basis_search": False}),
     "penalty": Arm(training={"penalty": 0.1}, budget="all"),
+    "no_masks": Arm(training={"masks": False}),
+    "no_rival": Arm(search={"rival_floor": None}),
+    "no_idle": Arm(search={"idle_share": -1.0}),
+    "no_aim": Arm(search={"aimed": 0.0}),
+    # Every edge is on until the step at which the poster's method fixes its graph.
+    "poster_no_masks": Arm("poster", {"masks": False, "masks_from": 0.88}),
 }

@@ -18,6 +18,11 @@ __all__ = ["ARMS", "HELD_OUT_SIZE", "STUDIES", "TRAINING_SIZE", "Trial", "leakag
 
 HELD_OUT_SIZE = 10_000
 
+_CHANCES = (0.1, 0.2, 0.4, 0.6)
+_OVER_TIME = ["temporal", "pairs_time", "triangular", *(f"random_time_{p}" for p in _CHANCES)]
+_OF_ACTIONS = ["actions", "pairs_actions", "double_diagonal"]
+_OF_ACTIONS += [f"random_actions_{p}" for p in _CHANCES]
+
 STUDIES = {
     "table1": Study(
         "the poster's Table 1: dependence over time",
@@ -47,7 +52,7 @@ STUDIES = {
         tuple(
             (problem, "default")
             for problem in ["pairs_time", "pairs_actions", "triangular", "double_diagonal"]
-            + [f"random_{over}_{p}" for over in ("time", "actions") for p in (0.1, 0.2, 0.4, 0.6)]
+            + [f"random_{over}_{p}" for over in ("time", "actions") for p in _CHANCES]
         ),
     ),
     "limits": Study(
@@ -64,6 +69,21 @@ STUDIES = {
             ("temporal", arm)
             for arm in "default no_correction diagonal adam no_search poster penalty".split()
         ),
+    ),
+    "parts": Study(
+        "the tables and the graphs without the masks, and without each addition to the search",
+        (
+            *product(
+                [*_OVER_TIME, "temporal_one_hot"], ["default", "no_masks", "no_rival", "no_aim"]
+            ),
+            *product([*_OF_ACTIONS, "actions_smooth"], ["default", "no_masks", "no_idle"]),
+        ),
+        seeds=(0, 1),
+    ),
+    "poster_parts": Study(
+        "the tables and the graphs by the poster's method, with masks or with only a final cut",
+        tuple(product(_OVER_TIME + _OF_ACTIONS, ["poster", "poster_no_masks"])),
+        seeds=(0,),
     ),
 }
 

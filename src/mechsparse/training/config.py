@@ -25,7 +25,7 @@ class Search:
     rival_floor: float | None = 1e-2  #: The last floor of a rival search by ranks; None for none.
     idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise,
     idle_share: float = 0.05  #: and below this share of the mean direction's.
-    level: float | None = 10.0  #: Strong effects are shrunk to this many times the noise, if set.
+    aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
     path_steps: int = 1000  #: The steps of refitting along the whole path of budgets.
     price: float = 0.02  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.

@@ -26,7 +26,6 @@ class Baseline(Autoencoder):
 
     def __init__(self, d_x: int, d_z: int, d_side: int, config: Config) -> None:
         super().__init__(d_x, d_z, config.architecture)
-        Mechanisms(d_z, d_z + d_side, 64, 1, "sin")  # keeps the random draws as they were
         self.first = FirstFrame()
         self.correction_weight = config.correction_weight
 

@@ -1,5 +1,7 @@
 """A user's own transition and emission: a linear one of each, through every door."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -60,6 +62,11 @@ class Summed(LinearEmission):
         return super().log_prob(x, z).sum(-1)
 
 
+class ManyNoises(LinearEmission):
+    def log_noise(self):
+        return self.log_scale
+
+
 def sample(n, seed=0):
     """Three latents, each with its own rate and its own action, seen through Laplace noise."""
     rng = np.random.default_rng(seed)
@@ -98,6 +105,20 @@ def test_linear_parts_recover_a_linear_system_and_choose_its_budget():
     np.testing.assert_allclose(np.sort(rates), np.sort(RATES.diagonal()), atol=0.05)
 
 
+def test_known_mechanisms_stay_as_they_are():
+    (x, a, _), known = sample(100), LinearTransition(3, 6).requires_grad_(False)
+    known.weight.copy_(torch.tensor(np.hstack([RATES, PUSHES])))
+    model = estimator(max_edges="auto", transition=known).fit(x, actions=a)
+    assert model.model_.transition.mechanisms.weight.equal(known.weight)
+
+
+def test_the_manuals_example_runs_as_written():
+    page = (Path(__file__).parents[1] / "book" / "reference" / "api.md").read_text()
+    names = {}
+    exec(page.split("### Your own parts")[1].split("```")[1].removeprefix("python"), names)
+    assert names["model"].graph_.g_a.sum(0).tolist() == [1, 1]
+
+
 @pytest.mark.parametrize("lags", [1, 2])
 def test_own_parts_are_saved_and_serve_every_method(lags, tmp_path):
     x, a = (v.reshape(1, -1, v.shape[-1]) for v in sample(100)[:2])
@@ -123,6 +144,7 @@ def test_own_parts_are_saved_and_serve_every_method(lags, tmp_path):
         ({"transition": Unmasked(3, 3)}, "must heed its mask"),
         ({"transition": Transposed(3, 3)}, "must heed its mask"),
         ({"likelihood": Summed(3, 6)}, r"log_prob .* for n = 2 it gives \(2,\)"),
+        ({"likelihood": ManyNoises(3, 6)}, "log_noise must give"),
         ({"likelihood": nn.Linear(3, 6)}, "likelihood must be"),
         ({"likelihood": "gauss"}, "likelihood must be"),
         ({"likelihood": LinearEmission(3, 6), "decoder": nn.Linear(3, 6)}, "not both"),

@@ -47,10 +47,9 @@ def fit(
         model = modules.build(x.width, parents, config.architecture, own).to(device).train()
         data, held_out = data.split(config.held_out)
         constraint = None if budget is None else Constraint(model.transition.mask, budget, config)
-        judges = held_out if settings.max_edges == "auto" else None
-        trainer = Trainer(
-            model, data, config, recipe(model, config, constraint, judges), constraint
-        )
+        automatic = settings.max_edges == "auto"
+        phases = recipe(model, config, constraint, held_out if automatic else None)
+        trainer = Trainer(model, data, config, phases, constraint)
         if state:
             trainer.load_state_dict(state)
         with checkpoint.guarding() if checkpoint else nullcontext():
@@ -102,8 +101,10 @@ def _checked_budget(
         raise ValueError(f"n_latents is {d_z}, but only {x.width} observed columns vary")
     if not columns:
         raise ValueError(f"{NOTHING_TO_LEARN}: every action is constant")
-    if budget is None or budget == "auto":
-        return budget and d_z * columns
+    if budget is None:
+        return None
+    if budget == "auto":
+        return d_z * columns
     possible = d_z * (parents.past + len(a.kept))
     check_count("max_edges", budget, 0, possible, 'the number of possible edges, or "auto"')
     return int(min(budget, d_z * columns))

@@ -65,6 +65,8 @@ def check(modules: Modules, d_x: int, parents: Parents) -> None:
             raise ValueError(f"{rule}: {' '.join(str(error).split())}") from error
         if found != (2, d_out):
             raise ValueError(f"{rule}; for n = 2 it gives {found}")
+    if "likelihood" in modules and getattr(modules["likelihood"].log_noise(), "shape", None) != ():
+        raise ValueError("likelihood's log_noise must give a tensor of shape (), for all columns")
     if "transition" in modules:
         _check_masking(deepcopy(modules["transition"]).cpu().eval(), d_z, inputs)
 
@@ -76,8 +78,8 @@ def _check_masking(transition: nn.Module, d_z: int, inputs: int) -> None:
         for child in list(range(d_z)) * 4:
             mask, (parents, others) = torch.rand(1, d_z, inputs).round(), torch.randn(2, 8, inputs)
             others = parents.where(mask[:, child] == 1, others)
-            means = (transition(rows, mask)[:, child] for rows in (parents, others))
-            if not torch.allclose(next(means), next(means), atol=1e-5):
+            before, after = (transition(rows, mask)[:, child] for rows in (parents, others))
+            if not torch.allclose(before, after, atol=1e-5):
                 raise ValueError(
                     "transition must heed its mask: latent i may read input j only where "
                     f"mask[:, i, j] is not 0, but latent {child} reads others"

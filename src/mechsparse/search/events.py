@@ -1,5 +1,7 @@
 """What happens between two phases. Each event is given the trainer, and changes its model."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -9,32 +11,33 @@ from mechsparse.search.basis import sparsest_basis
 from mechsparse.search.budget import budget_path, choose_budget
 from mechsparse.search.idle import sparsest_driven_basis
 from mechsparse.search.ranking import cut_to_budget
-from mechsparse.search.regression import Transitions, regress, squared_errors
+from mechsparse.search.regression import Transitions, regress, squared_errors, train_alone
 from mechsparse.search.sensitivities import bends, categories, effects, jacobians
 from mechsparse.training import Batch, Trainer, Windows
 
 
 @torch.no_grad()
 def start_networks(trainer: Trainer) -> None:
-    """Start the encoder and the decoder as whitened PCA, at a random rotation.
+    """Start the encoder as whitened PCA at a random rotation, and the emission as its inverse.
 
-    Its misfit sets the noise. A larger one would let the encoder blur what is already clear.
+    The misfit sets the noise. A larger one would let the encoder blur what is already clear.
     """
-    encoder, emission, d_z = (
-        trainer.model.posterior.encoder,
-        trainer.model.emission,
-        trainer.model.d_z,
-    )
-    decoder = emission.decoder if isinstance(emission, GaussianEmission) else None
-    if not all(isinstance(network, MLP) and network.skips for network in (encoder, decoder)):
-        return  # a user's networks start themselves
+    model, d_z, search = trainer.model, trainer.model.d_z, trainer.config.search
+    encoder, emission = model.posterior.encoder, model.emission
+    decoder: Any = emission.decoder if type(emission) is GaussianEmission else None
+    if not all(isinstance(net, MLP) and net.skips for net in (encoder, decoder) if net is not None):
+        return  # a user's encoder or decoder starts itself
     batch = _head(trainer, 1 / 2)
     x = batch.x[batch.seen]
     values, vectors = torch.linalg.eigh(x.T @ x / len(x))
     scales, vectors = values[-d_z:].clamp(min=1e-4).sqrt(), vectors[:, -d_z:]
-    rotation = torch.linalg.qr(torch.randn_like(trainer.model.basis)).Q
-    emission.decoder.out.weight[:, :d_z] = vectors * scales @ rotation
+    rotation = torch.linalg.qr(torch.randn_like(model.basis)).Q
     encoder.out.weight[:, : x.shape[1]] = (vectors / scales @ rotation).T
+    if decoder is None:  # another law has no formula for its start
+        data = x, encoder(x)
+        train_alone(emission, emission.log_prob, data, search.refit_steps, search.refit_rate)
+        return
+    decoder.out.weight[:, :d_z] = vectors * scales @ rotation
     if len(values) > d_z:
         emission.log_variance.copy_(values[:-d_z].mean().clamp(1e-3, 0.05).log())
 
@@ -97,8 +100,8 @@ def offer_every_edge(trainer: Trainer) -> None:
 def set_budget(trainer: Trainer, held_out: Windows, strict: bool) -> None:
     """Choose the budget by the held-out fit under each, and log that ``"path"``."""
     model, search = trainer.model, trainer.config.search
-    samples = (transitions(model, data.head(search.frames)) for data in (trainer.data, held_out))
-    path = budget_path(model, next(samples), next(samples), search)
+    seen, unseen = (transitions(model, d.head(search.frames)) for d in (trainer.data, held_out))
+    path = budget_path(model, seen, unseen, search)
     trainer.constraint.budget = choose_budget(path, strict, search)
     trainer.log["path"] = path.tolist()
 

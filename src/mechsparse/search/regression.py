@@ -1,6 +1,7 @@
-"""Fitting the mechanisms alone, on fixed latents. A step costs a fraction of the ELBO's."""
+"""Fitting one part alone, on fixed latents. A step costs a fraction of the ELBO's."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -31,7 +32,6 @@ def log_likelihood(squared_error: Tensor) -> Tensor:
     return -0.5 * (2 * math.pi * math.e * (squared_error + LEAST_VARIANCE)).log()
 
 
-@torch.enable_grad()
 def regress(
     mechanisms: nn.Module,
     graph: Float[Tensor, "d_z parents"],
@@ -40,10 +40,24 @@ def regress(
     rate: float,
 ) -> None:
     """Raise the mechanisms' likelihood under a fixed graph."""
-    optimiser = Optimiser(mechanisms.parameters(), rate, "soap")
+
+    def fit(parents: Tensor, children: Tensor) -> Tensor:
+        return log_likelihood(squared_errors(mechanisms, graph, Transitions(parents, children)))
+
+    train_alone(mechanisms, fit, data, steps, rate)
+
+
+@torch.enable_grad()
+def train_alone(
+    part: nn.Module, fit: Callable[..., Tensor], data: Sequence[Tensor], steps: int, rate: float
+) -> None:
+    """Maximise the sum of ``fit(*rows)`` in one part's weights, over random rows of the data."""
+    optimiser = Optimiser(part.parameters(), rate, "soap")
     for step in range(steps):
-        rows = torch.randint(len(data.parents), (256,), device=graph.device)
-        mechanisms.zero_grad()
-        batch = Transitions(data.parents[rows], data.children[rows])
-        (-log_likelihood(squared_errors(mechanisms, graph, batch)).sum()).backward()
+        rows = torch.randint(len(data[0]), (256,), device=data[0].device)
+        loss = -fit(*(values[rows] for values in data)).sum()
+        if not loss.requires_grad:  # a user's module may have nothing to learn
+            return
+        part.zero_grad()
+        loss.backward()
         optimiser.step(min(1, (step + 1) / 20, 2 * (1 - step / steps)))

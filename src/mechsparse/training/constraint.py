@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from mechsparse.model import EdgeMask
 from mechsparse.training.config import Config
 from mechsparse.training.optimiser import Optimiser
+from mechsparse.training.phases import Descent
 
 
 def scheduled_budget(progress: float, start: float, budget: float) -> float:
@@ -55,14 +56,13 @@ class Constraint:
         ).to(mask.logits.device)
         self.start = self.bound = math.nan  # expected edges: as a descent began, and their bound
 
-    def begin(self) -> None:
-        """Begin a descent of the bound, from the edges that the logits now expect."""
-        self.multiplier.value.fill_(self.config.penalty or 0)
-        self.start = self.mask.logits.sigmoid().sum().item()
-
-    def tighten(self, progress: float, share: float) -> None:
-        """Draw masks, under a bound that is this far on its way to a ``share`` of the budget."""
-        target = share * self.budget + self.config.slack
+    def tighten(self, descent: Descent, step: int) -> None:
+        """Draw masks, under the bound for this step of a descent. It starts at their own count."""
+        if step == 0:
+            self.multiplier.value.fill_(self.config.penalty or 0)
+            self.start = self.mask.logits.sigmoid().sum().item()
+        target = descent.share * self.budget + self.config.slack
+        progress = step / max(descent.steps, 1)
         self.bound = scheduled_budget(progress, max(self.start, target), target)
         self.mask.release()
 

@@ -47,8 +47,9 @@ class Trainer:
             while self.done in phase.steps:
                 terms = self.step(phase)
                 self.done += 1
-                for event in phase.end if self.done == phase.steps.stop else ():
-                    event(self)
+                if self.done == phase.steps.stop:
+                    for event in phase.end:
+                        event(self)
                 yield terms
 
     def enter(self, phase: Phase) -> None:
@@ -61,12 +62,10 @@ class Trainer:
 
     def step(self, phase: Phase) -> Tensor:
         """Draw a batch, and take one step of the algorithm."""
-        config, constraint = self.config, self.constraint if phase.descent else None
-        if constraint and phase.descent:
-            progress = (self.done - phase.steps.start) / max(phase.descent.steps, 1)
-            if self.done == phase.steps.start:
-                constraint.begin()
-            constraint.tighten(progress, phase.descent.share)
+        config, constraint = self.config, None
+        if phase.descent:
+            constraint = self.constraint
+            constraint.tighten(phase.descent, self.done - phase.steps.start)
         loss, terms = self.loss(self.model, self.data.sample(config.batch_frames), config)
         algorithm.step(self.model, loss, self.optimiser, config.rate(self.done), config, constraint)
         return terms

@@ -47,7 +47,9 @@ def sparsest_basis(
 
     best = _minimise(edges, noise, root, search)
     if temporal and search.rival_floor:
-        halved = replace(search, restarts=search.restarts // 2, last_floor=search.rival_floor)
+        halved = replace(
+            search, restarts=max(search.restarts // 2, 1), last_floor=search.rival_floor
+        )
         rival = _minimise(lambda *at: ranks(*at) + edges(*at) / 5, white, root, halved)
         both = torch.stack([best, rival])
         best = both[(edges(both, 3e-3) + 2 * ranks(both, 3e-3)).argmin()]
@@ -66,7 +68,7 @@ def _minimise(
     The guess and some random bases run side by side. Return the best, with rows of length 1.
     """
     root, steps = torch.linalg.cholesky(independent), search.steps
-    rows = torch.linalg.qr(torch.randn(max(search.restarts, 1), *root.shape, device=root.device)).Q
+    rows = torch.linalg.qr(torch.randn(search.restarts, *root.shape, device=root.device)).Q
     rows[0], whiten = F.normalize(guess @ root, dim=-1), root.inverse()
     rows = rows.clone().requires_grad_()
     adam = torch.optim.Adam([rows])

@@ -1,4 +1,4 @@
-"""The poster's algorithm: minimise the negative ELBO, subject to a bound on the expected edges.
+"""The poster's algorithm: maximise the ELBO, under a bound on the expected edges.
 
     min over the weights and logits,  max over the multiplier >= 0,  of
 
@@ -21,7 +21,7 @@ from mechsparse.training.constraint import Constraint
 from mechsparse.training.optimiser import Optimiser
 from mechsparse.training.windows import Batch
 
-#: From a model, a batch and the configuration to a loss, and numbers for the training curves.
+#: Like `negative_elbo`, it gives a loss and some numbers for the training curves.
 Loss = Callable[[Any, Batch, Config], tuple[Tensor, Tensor]]
 
 
@@ -30,7 +30,7 @@ def negative_elbo(
 ) -> tuple[Float[Tensor, ""], Float[Tensor, " 3"]]:
     """The loss, in nats a transition, and the ELBO's three terms.
 
-    The poster's loss has ``correction_weight = 0``. The model draws the latents and the masks.
+    The model draws the latents and the masks. The poster has no correction term.
     """
     elbo = model.elbo(batch.x, batch.a, batch.seen)
     loss = (config.correction_weight * elbo.correction - elbo.total).mean()

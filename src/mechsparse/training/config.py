@@ -7,6 +7,13 @@ from typing import Any
 from mechsparse.model import Architecture
 
 
+def _check_counts(settings: Any, *names: str) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+            raise ValueError(f"{name} must be a whole number, at least 1; got {value!r}")
+
+
 @dataclass(frozen=True)
 class Search:
     """The constants of our additions to the poster's method, which are in `mechsparse.search`."""
@@ -23,13 +30,16 @@ class Search:
     ceiling: float = 30.0  #: An energy this many times the floor counts as a whole edge.
     independence: float = 30.0  #: The weight of independence, against the count of edges.
     rival_floor: float | None = 1e-2  #: The last floor of a rival search by ranks; None for none.
-    idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise,
-    idle_share: float = 0.05  #: and below this share of the mean direction's.
+    idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise.
+    idle_share: float = 0.05  #: It is also below this share of the mean direction's.
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
     path_steps: int = 1000  #: The steps of refitting along the whole path of budgets.
     price: float = 0.02  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
     strict_share: float = 0.35  #: A strict choice asks for this share of a typical edge's worth.
+
+    def __post_init__(self) -> None:
+        _check_counts(self, "frames", "restarts", "steps", "sketch", "path_steps")
 
 
 @dataclass(frozen=True)
@@ -122,10 +132,7 @@ class Config:
         return cls(**fields | {name: part(**fields.get(name, {})) for name, part in parts.items()})
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch_frames", "window"):
-            value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"{name} must be a whole number, at least 1; got {value!r}")
+        _check_counts(self, "steps", "batch_frames", "window")
         if self.optimiser not in ("soap", "adam"):
             raise ValueError(f"optimiser must be soap or adam; got {self.optimiser!r}")
         if not (0 <= self.masks_from <= self.freeze_at <= 1):

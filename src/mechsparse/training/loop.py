@@ -67,7 +67,8 @@ class Trainer:
             constraint = self.constraint
             constraint.tighten(phase.descent, self.done - phase.steps.start)
         loss, terms = self.loss(self.model, self.data.sample(config.batch_frames), config)
-        algorithm.step(self.model, loss, self.optimiser, config.rate(self.done), config, constraint)
+        rate = config.rate(self.done)
+        algorithm.step(self.model, loss, self.optimiser, rate, config, constraint)
         return terms
 
     def state_dict(self) -> dict[str, Any]:

@@ -233,7 +233,8 @@ verdict("So does the density", log_density(point, mu, log_variance).isclose(thei
 # Here is the library's objective. Read it in four steps. `draw` encodes every frame and draws, and
 # then scores the reconstruction. `elbo` takes the KL term of the first frame, and then those of
 # the others, each predicted from the draw before it. The basis, the antithetic draw and the
-# correction are our additions, and each has a section below.
+# correction are our additions, and each has a section below. So are `seen` and `fill`, which serve
+# short sequences and [missing cells](reference/own_data.md), and change nothing here.
 
 # %%
 source(Autoencoder.draw)

@@ -202,8 +202,10 @@ class LinearMechanisms(nn.Module):
         return (self.weights * mask * parents[:, None]).sum(-1)
 
 
-def linear_gaussian(frames, d_a, memory=0.5, **changes):
-    """A linear model, one sequence from it, its exact log-likelihood and its exact posterior."""
+def linear_gaussian(frames, d_a, memory=0.5, seen=slice(None), **changes):
+    """A linear model, one sequence from it, and the exact likelihood and posterior of its
+    cells that are ``seen``.
+    """
     model = small_model(frames, d_a, **changes)
     past = D_Z * (frames > 1)
     weights = torch.cat([memory * torch.randn(D_Z, past), torch.randn(D_Z, d_a)], dim=1)
@@ -230,11 +232,13 @@ def linear_gaussian(frames, d_a, memory=0.5, **changes):
     x_covariance = mix @ covariance @ mix.T + model.emission.log_variance.exp() * torch.eye(
         len(mix)
     )
+    x = MultivariateNormal(mix @ mean, x_covariance).sample()
+    mix, x_covariance = mix[seen], x_covariance[seen][:, seen]
     evidence = MultivariateNormal(mix @ mean, x_covariance)
-    x = evidence.sample()
     gain = covariance @ mix.T @ x_covariance.inverse()
-    exact = MultivariateNormal(mean + gain @ (x - mix @ mean), covariance - gain @ mix @ covariance)
-    return model, x.view(frames, D_X), a, evidence.log_prob(x), exact
+    centre = mean + gain @ (x[seen] - mix @ mean)
+    exact = MultivariateNormal(centre, covariance - gain @ mix @ covariance)
+    return model, x.view(frames, D_X), a, evidence.log_prob(x[seen]), exact
 
 
 def estimate(model, x, a, n=8000):
@@ -278,5 +282,15 @@ def test_the_bound_is_tight_where_the_posterior_is_exact(frames, d_a):
     # With no memory, the exact posterior is a product over frames.
     model, x, a, likelihood, exact = linear_gaussian(frames, d_a, memory=0.0)
     model.posterior = Marginals(exact, model.basis)
+    bound, error = estimate(model, x, a)
+    assert abs(bound - likelihood) < error < 0.2
+
+
+@every_shape
+def test_with_missing_cells_it_bounds_the_likelihood_of_the_others(frames, d_a):
+    seen = torch.arange(frames * D_X) % 3 != 1
+    model, x, a, likelihood, exact = linear_gaussian(frames, d_a, memory=0.0, seen=seen)
+    model.posterior, x = Marginals(exact, model.basis), x.where(seen.view_as(x), torch.nan)
+    model.posterior.encoder = nn.Linear(D_X, D_Z)  # whatever it fills in must not be scored
     bound, error = estimate(model, x, a)
     assert abs(bound - likelihood) < error < 0.2

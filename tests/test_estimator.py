@@ -367,7 +367,7 @@ def spoiled(values, index, value):
         (lambda m, x, a: m.fit(x[0, 0]), r"got shape \(6,\)"),
         (lambda m, x, a: m.fit(x[:1]), "more than 3 transitions"),
         (lambda m, x, a: m.fit(x, actions=x), r"actions must be \(100, 2, d_a\)"),
-        (lambda m, x, a: m.fit(spoiled(x, (4, 1, 2), np.nan)), r"x\[4, 1, 2\] is nan"),
+        (lambda m, x, a: m.fit(x, actions=spoiled(a, 4, np.nan)), r"actions\[4, 0, 0\] is .* NaN"),
         (lambda m, x, a: m.fit(x, actions=spoiled(a, 5, np.inf)), r"actions\[5, 0, 0\] is inf"),
         (lambda m, x, a: m.fit([[1, 2], [3]]), "rectangular"),
         (lambda m, x, a: m.fit([["a", "b"]]), "real numbers"),

@@ -118,7 +118,7 @@ REFUSED = [
     (f"{FIT} --out new --device tpu", "device must be"),
     (f"{FIT} --out new --ignore tmep", "data.csv: there is no column 'tmep'"),
     (f"{FIT} --out new".replace("data", "absent"), "absent.csv: no such file"),
-    (f"{FIT} --out new".replace("data", "hole"), "hole.csv: row 7, column 'load': a missing value"),
+    (f"{FIT} --out new".replace("data", "hole"), "hole.csv: row 7, column 'load': 'inf'"),
     (f"{FIT} --out new".replace("data", "short"), "short.csv: too few rows"),
     (f"{FIT} --out new".replace(",drug", ""), "column 'drug'.* not a plain number.*--ignore"),
     (f"{FIT} --out new".replace("--episode", "--ignore"), "have the same time"),
@@ -129,7 +129,7 @@ REFUSED = [
     ("encode run data.csv --out data.csv --overwrite", "data.csv is the input"),
     ("encode run data.csv --out hole.csv", "hole.csv exists.*--overwrite"),
     ("encode run data.csv --out run/model.json --overwrite", "must name a .csv file"),
-    ("encode run hole.csv --out z.csv", "hole.csv: row 7, column 'load': a missing value"),
+    ("encode run hole.csv --out z.csv", "hole.csv: row 7, column 'load': 'inf'"),
     ("encode run run/latents.csv --out z.csv", "latents.csv: there is no column 'temp'"),
     ("encode mine data.csv --out z.csv", "mine is not a saved model"),
     ("encode both data.csv --out z.csv", "error: both.model.json is damaged"),
@@ -139,7 +139,7 @@ REFUSED = [
 @pytest.mark.parametrize(("line", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])
 def test_refusals_take_one_line_and_change_nothing(here, capsys, monkeypatch, line, cause):
     data = read("data.csv")
-    data.assign(load=data.load.mask(data.index == 5)).to_csv("hole.csv", index=False)
+    data.assign(load=data.load.mask(data.index == 5, np.inf)).to_csv("hole.csv", index=False)
     data[data.t == 0].to_csv("short.csv", index=False)
     np.savez("flat.npz", x=np.ones(3))
     for name in ("mine/graph.csv", "both/notes.txt", "both/model.json", "both/model.safetensors"):

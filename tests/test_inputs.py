@@ -205,7 +205,7 @@ def spoiled(column, value):
     [
         *(
             (spoiled(c, None), {}, f"117, column '{c}': a missing value")
-            for c in ["q", "push", "tool", "run", "t"]
+            for c in ["push", "tool", "run", "t"]
         ),
         *((spoiled(c, np.inf), {}, f"117, column '{c}': 'inf'") for c in ["q", "push", "t"]),
         *((spoiled(c, "1,5"), {}, f"117, column '{c}': '1,5'") for c in ["q", "push", "t"]),
@@ -231,7 +231,7 @@ def spoiled(column, value):
         (table()[:0], {}, "no rows"),
         (table(length=1), {}, "too few rows"),
         ([table()[["p", "q"]], table()[["q", "p", "r"]]], dict.fromkeys(ROLES), "only some .* 'r'"),
-        ([table()[["q"]], spoiled("q", None)[["q"]]], dict.fromkeys(ROLES), r"x\[1\]: row 117"),
+        ([table()[["q"]], spoiled("q", np.inf)[["q"]]], dict.fromkeys(ROLES), r"x\[1\]: row 117"),
     ],
 )
 def test_a_bad_table_is_named_in_one_line(data, roles, message):

@@ -93,12 +93,8 @@ def hide(values, *cell):
 @pytest.mark.parametrize(
     ("call", "cell"),
     [
-        (lambda m: tiny().fit(hide(X, 1, 4, 2)), r"x\[1, 4, 2\]"),
-        (lambda m: tiny().fit([X[0], hide(X[1], 4, 2)]), r"x\[1\]\[4, 2\]"),
         (lambda m: tiny().fit(X, actions=list(hide(A, 1, 4, 0))), r"actions\[1, 4, 0\]"),
         (lambda m: m.score(list(X), actions=hide(A, 1, 4, 0)), r"actions\[1\]\[4, 0\]"),
-        (lambda m: m.transform(list(hide(X[0], 4, 2))), r"x\[4, 2\]"),
-        (lambda m: m.transitions(hide(X, 1, 4, 2), A), r"x\[1, 4, 2\]"),
         (lambda m: m.decode(hide(A, 0, 0, 1)), r"z\[0, 0, 1\]"),
         (lambda m: m.rollout(hide(A[0, 0], 1), A[0]), r"z0\[1\]"),
         (lambda m: m.rollout(A[0, 0], [list(hide(A[0], 3, 1))]), r"actions\[0, 3, 1\]"),

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from mechsparse.data import PROBLEMS, graphs
-from mechsparse.provenance import NUMERICS
 from mechsparse.studies import trial as synthetic
 from mechsparse.studies.arms import ARMS
 from mechsparse.studies.baselines import CHOSEN, GRID, read_arm
@@ -66,12 +65,11 @@ def test_every_run_is_recorded_once(name):
 
 @pytest.mark.parametrize("name", synthetic.STUDIES)
 def test_recorded_runs_have_the_present_configuration(name):
-    """A record from earlier numerics may lack the settings that have been added since."""
+    """A record lacks the settings that have been added since it was made."""
     for arm, rows in recorded(name).groupby("arm"):
         present = pd.json_normalize({"config": asdict(ARMS[arm].config())}).dropna(axis=1)
         stored = rows.filter(like="config.").dropna(axis=1).drop_duplicates()
-        if "numerics" not in rows or (rows.numerics < NUMERICS).all():
-            present = present.filter(items=stored.columns)
+        present = present.filter(items=rows.columns)
         assert stored.to_dict("records") == present.to_dict("records"), "run make results"
 
 

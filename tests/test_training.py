@@ -38,7 +38,7 @@ def numbered(lengths, lags):
 def test_windows_hold_every_transition_and_span_no_two_runs(lengths, lags):
     assume(max(lengths) > lags)
     data = numbered(lengths, lags)
-    x, a, seen = data.take(data.starts)
+    x, a, seen, _ = data.take(data.starts)
     assert torch.equal(x[..., 0].diff(), seen[:, 1:].long()) and (x[..., 1].diff() == 0).all()
     assert torch.equal(a[..., 0], x[:, :-1, 0]) and seen[:, : lags + 1].all()
     children = x[:, lags:, 0][seen[:, lags:]]

@@ -23,9 +23,11 @@ STEPS = 200
 G_Z, G_A = [[1, 0, 0], [1, 1, 0], [0, 1, 1]], [[1, 0], [1, 1], [0, 1]]
 
 
-def fit(problem, spare=0, categories=False, **options):
+def fit(problem, spare=0, categories=False, holes=False, **options):
     (x, a, _), test = problem.sample(4000), problem.sample(500, seed=1)
     actions = test.actions
+    if holes:
+        x.flat[::7] = test.x.flat[::7] = np.nan
     if categories:  # "no intervention" gets a column too
         a, actions = (np.concatenate([v, 1 - v.sum(-1, keepdims=True)], -1) for v in (a, actions))
     options = {"max_edges": problem.graph.n_edges, "steps": STEPS} | options
@@ -77,6 +79,7 @@ CASES = {
     "poster": partial(fit, Problem(Graph(G_Z, G_A)), config="poster"),
     "penalty": partial(fit, Problem(Graph(G_Z)), config=Config(penalty=0.1)),
     "no sparsity": partial(fit, Problem(Graph(G_Z)), max_edges=None),
+    "missing cells": partial(fit, Problem(Graph(G_Z)), holes=True, max_edges=None),
     "pixels": pixels,
     "baselines": baselines,
     "problems": problems,

@@ -21,11 +21,13 @@ MOST_TRANSITIONS = 4096  # that `transitions` returns
 
 
 def encode(fitted: "MechanismSparsity", x: Float[np.ndarray, "... d_x"]) -> np.ndarray:
-    """The posterior means."""
+    """The posterior means. They are NaN for a row with nothing observed."""
     model, scaler = fitted.model_, fitted.x_scaler_
     z = np.empty((*x.shape[:-1], model.d_z), np.float32)
     with _running(fitted) as device:
-        return _by_rows(lambda rows: model.encode(scaler.apply(rows, device)).cpu().numpy(), x, z)
+        _by_rows(lambda rows: model.encode(scaler.apply(rows, device)).cpu().numpy(), x, z)
+    z[np.isnan(x).all(-1, where=scaler.kept)] = np.nan
+    return z
 
 
 def decode(fitted: "MechanismSparsity", z: Float[np.ndarray, "... d_z"]) -> np.ndarray:
@@ -84,7 +86,9 @@ def elbo(fitted: "MechanismSparsity", frames: Frames) -> float:
 
     overlap, usable = model.parents.lags + 1, frames.lengths > model.parents.lags
     starts, lengths = frames.firsts[usable], frames.lengths[usable]
-    total = -lengths.sum() * np.log(x_scaler.scale[x_scaler.kept]).sum()
+    kept, log_scale = x_scaler.kept, np.log(x_scaler.scale)  # a missing cell has no units
+    missing = np.isnan(frames.x).sum(0, where=usable.repeat(frames.lengths)[:, None])
+    total = missing @ log_scale - lengths.sum() * log_scale[kept].sum()
     with _running(fitted) as device:
         while len(starts):
             pieces = lengths.clip(max=CHUNK_FRAMES)
@@ -105,7 +109,7 @@ def _by_rows(
     for at in range(0, len(rows), CHUNK_FRAMES):
         results[at : at + CHUNK_FRAMES] = function(rows[at : at + CHUNK_FRAMES])
     if not (finite := np.isfinite(results).all(1)).all():
-        largest = max(rows[finite.argmin()], key=abs)
+        largest = max(np.nan_to_num(rows[finite.argmin()]), key=abs)
         raise ValueError(f"a row that holds {largest:g} is too far outside the fitted range")
     return out
 

@@ -149,7 +149,7 @@ class MechanismSparsity(BaseEstimator):
         ignore: list[str] | None = None,
         categorical: list[str] | None = None,
     ) -> Self:
-        """Learn from observations, in any units.
+        """Learn from observations, in any units. Cells that are NaN or masked are missing.
 
         Parameters
         ----------
@@ -177,6 +177,8 @@ class MechanismSparsity(BaseEstimator):
         widest = MOST_PIXELS if len(own) == 2 else MOST_COLUMNS
         roles = {"episode": episode, "time": time, "ignore": ignore, "categorical": categorical}
         layout, frames = Layout.discover(x, actions, widest, self.lags, **roles)
+        if (empty := np.isnan(frames.x).all(0)).any():
+            raise ValueError(f"column {layout.features[empty.argmax()]!r} is empty; leave it out")
         store = self.checkpoint
         store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
         self._keep(fitting.fit(self, config, frames, store) | {"layout_": layout})
@@ -195,7 +197,8 @@ class MechanismSparsity(BaseEstimator):
         """Return the posterior means of the latents: ``x``'s leading shape, then ``n_latents``.
 
         A DataFrame needs only the observed columns, which are matched by name; its rows keep
-        their order. Episodes of unequal length give a list of arrays.
+        their order. Episodes of unequal length give a list of arrays. A row with nothing observed
+        gets NaN.
         """
         check_is_fitted(self)
         z = inference.encode(self, self.layout_.observations(x))

@@ -28,10 +28,13 @@ def check_count(name: str, value: Any, least: int, most: int, reason: str) -> No
         )
 
 
-def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
-    """Return an array or tensor as a finite floating-point array, with no copy if it is one."""
+def as_numbers(values: ArrayLike, name: str, missing: bool = False) -> np.ndarray:
+    """Return an array or tensor as a finite floating-point array, with no copy if it is one.
+
+    A masked cell counts as NaN, which is allowed only if values may be ``missing``.
+    """
     try:
-        array = np.asarray(values.detach().cpu() if isinstance(values, torch.Tensor) else values)
+        array = np.asarray(_unmasked(values))
         if array.dtype.kind in "cmM":
             raise ValueError(f"its type is {array.dtype}")
         if array.dtype.kind != "f" and array.size <= MOST_VALUES:
@@ -39,22 +42,21 @@ def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
     check_size(f"values in {name}", array.size)
-    if (cell := _first_masked(values)) is not None:
-        raise ValueError(f"{name}{cell} is masked; fill the hidden cells, or leave their rows out")
     if array.size and not np.isfinite([array.min(), array.max()]).all():
-        where = [int(i) for i in np.unravel_index(np.isfinite(array).argmin(), array.shape)]
-        raise ValueError(f"{name}{where} is {array[tuple(where)]}; every value must be finite")
+        if (bad := np.isinf(array) if missing else ~np.isfinite(array)).any():
+            where = [int(i) for i in np.unravel_index(bad.argmax(), array.shape)]
+            found = "infinite" if np.isinf(array[tuple(where)]) else "masked or NaN"
+            raise ValueError(f"{name}{where} is {found}, and must be a finite number")
     return array
 
 
-def _first_masked(values: Any) -> list[int] | None:
-    """The place of the first cell that a masked array hides, at any depth of lists."""
+def _unmasked(values: Any) -> Any:
+    """Put NaN in the cells that masked arrays hide, at any depth of lists."""
     if isinstance(values, list | tuple):
-        cells = enumerate(map(_first_masked, values))
-        return next(([i, *cell] for i, cell in cells if cell is not None), None)
-    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        return [int(i) for i in np.unravel_index(values.mask.argmax(), values.shape)]
-    return None
+        return [_unmasked(item) for item in values]
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        return np.where(values.mask, np.nan, values.data)
+    return values.detach().cpu() if isinstance(values, torch.Tensor) else values
 
 
 def check_width(values: np.ndarray, width: int, name: str) -> np.ndarray:

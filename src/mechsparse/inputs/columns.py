@@ -67,10 +67,12 @@ def finite(column: pd.Series) -> np.ndarray:
 
 
 def matrix(table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Read every column as numbers, with the rows in this order."""
+    """Read every column as numbers, which may be missing, with the rows in this order."""
     x = np.empty(table.shape[::-1])
     for values, name in zip(x, table, strict=True):
-        values[:] = finite(table[name])[rows]
+        read = numbers(table[name]).to_numpy()
+        refuse(table[name], np.isinf(read), "is not a finite number")
+        values[:] = read[rows]
     return x.T
 
 

@@ -1,6 +1,6 @@
 """The one form that every input takes, and how arrays come to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ class Frames:
     Attributes
     ----------
     x
-        The observations.
+        The observations, with NaN for a missing cell.
     a
         The actions of the frames that act, which over time is all but the last of each run.
     lengths
@@ -38,7 +38,7 @@ class Frames:
         """Read sequences, independent rows or a list of episodes. An array is not copied."""
         if is_episodes(x):
             return cls._of_episodes(x, actions)
-        x = as_numbers(x, "x")
+        x = as_numbers(x, "x", missing=True)
         if x.ndim not in (2, 3) or x.size == 0 or (x.ndim == 3 and x.shape[1] < 2):
             raise ValueError(f"x must be (n, T, d_x) with T >= 2, or (n, d_x); got shape {x.shape}")
         temporal = x.ndim == 3
@@ -77,6 +77,14 @@ class Frames:
         """Which frames have this many more after them in their run."""
         return np.arange(len(self.x)) + by < self.lengths.cumsum().repeat(self.lengths)
 
+    def without(self, gaps: Bool[np.ndarray, " frames"]) -> Self:
+        """Leave these frames out, and cut their runs there."""
+        acting = self.followed(by=int(self.temporal))
+        joined = self.followed(by=1) & ~gaps & ~np.roll(gaps, -1)
+        lengths = np.diff(np.flatnonzero(~joined[~gaps]), prepend=-1)
+        a = self.a[(joined if self.temporal else ~gaps)[acting]]
+        return replace(self, x=self.x[~gaps], a=a, lengths=lengths)
+
     def windows(
         self, starts: Int[np.ndarray, " n"], length: int
     ) -> tuple[Float[np.ndarray, "n length d_x"], Float[np.ndarray, "n transitions d_a"]]:
@@ -107,7 +115,7 @@ def depth(values: Any) -> int:
 
 def as_episodes(x: Any) -> list[np.ndarray]:
     """Check a list of episodes."""
-    episodes = [as_numbers(episode, f"x[{i}]") for i, episode in enumerate(x)]
+    episodes = [as_numbers(episode, f"x[{i}]", missing=True) for i, episode in enumerate(x)]
     for i, episode in enumerate(episodes):
         if episode.ndim != 2 or episode.size == 0:
             raise ValueError(f"x[{i}] must be an episode (T, d_x); got shape {episode.shape}")

@@ -17,7 +17,7 @@ from mechsparse.inputs.checks import (
 )
 from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, depth, is_episodes
 from mechsparse.inputs.names import Roles, as_names, assign, matched, names_in, select
-from mechsparse.inputs.runs import Runs, find_runs, tell_of_unused
+from mechsparse.inputs.runs import Runs, find_runs, usable
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Layout:
 
         runs = find_runs(table, episode, time)
         categories = {
-            name: columns.categories(table[name].iloc[runs.acting])
+            name: columns.categories(table[name].iloc[runs.acting].dropna())
             for name in actions
             if name in categorical or columns.is_categorical(table[name])
         }
@@ -121,7 +121,7 @@ class Layout:
     def observations(self, x: Any) -> np.ndarray:
         """Read observations alone, in their own order. Episodes are laid end to end."""
         x = matched(x, "x", self.features, self.by_name)
-        x = np.concatenate(as_episodes(x)) if is_episodes(x) else as_numbers(x, "x")
+        x = np.concatenate(as_episodes(x)) if is_episodes(x) else as_numbers(x, "x", missing=True)
         return check_width(x, len(self.features), "x")
 
     def moves(self, actions: Any) -> np.ndarray:
@@ -141,16 +141,14 @@ class Layout:
             if not x.index.equals(actions.index) and set(x.index) == set(actions.index):
                 raise ValueError("x and actions have their row labels in two orders; sort both")
         x = matched(x, "x", self.features, self.by_name)
-        frames = Frames.of(x, self._matched_actions(actions))
-        tell_of_unused(frames, self.lags, [])
-        return frames
+        return usable(Frames.of(x, self._matched_actions(actions)), self.lags, [])
 
     def _gather(self, table: pd.DataFrame, runs: Runs) -> Frames:
-        a = self._acted(table[self.actions].iloc[runs.acting])
         x = columns.matrix(table[self.features], runs.rows)
-        frames = Frames(x, a, runs.lengths, bool(self.keys))
-        tell_of_unused(frames, self.lags, runs.notes)
-        return frames
+        # Row numbers stand in for the actions until the gaps, whose actions may be empty, are out.
+        frames = Frames(x, runs.acting, runs.lengths, bool(self.keys))
+        frames = usable(frames, self.lags, runs.notes)
+        return replace(frames, a=self._acted(table[self.actions].iloc[frames.a]))
 
     def _acted(self, table: pd.DataFrame) -> np.ndarray:
         check_size("values in the actions", len(table) * len(self.action_names))

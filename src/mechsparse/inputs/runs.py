@@ -79,13 +79,20 @@ def find_runs(
     return Runs(rows, rows[:-1][joined], np.diff(ends, prepend=-1), step, notes)
 
 
-def tell_of_unused(frames: Frames, lags: int, notes: list[str]) -> None:
-    """Give one warning, with these notes and the number of rows that are in no transition."""
+def usable(frames: Frames, lags: int, notes: list[str]) -> Frames:
+    """Leave out empty rows. Give one warning: these notes, and the rows in no transition."""
+    varies = np.fmin.reduce(frames.x) < np.fmax.reduce(frames.x)  # a constant tells nothing
+    if (empty := np.isnan(frames.x).all(1, where=varies | ~varies.any())).all():
+        raise ValueError("every observed cell is missing")
+    if empty.any():
+        notes = [*notes, f"{empty.sum():,} of {len(empty):,} rows are empty, and count as gaps"]
+        frames = frames.without(empty)
     if frames.temporal and (unused := frames.lengths[frames.lengths <= lags].sum()):
         short = f"lie in runs of fewer than {lags + 1} frames, and are not used"
         notes = [*notes, f"{unused:,} of {len(frames.x):,} rows {short}"]
     if notes:
         warnings.warn("; ".join(notes), TransitionsWarning, stacklevel=2)
+    return frames
 
 
 def time_step(waits: Float[np.ndarray, " n"]) -> float:

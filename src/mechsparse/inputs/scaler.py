@@ -27,14 +27,15 @@ class Scaler(NamedTuple):
     def fit(cls, values: Float[np.ndarray, "... d"], together: bool = False) -> Self:
         """Measure the columns. ``together`` gives them one scale and keeps all, as for pixels."""
         values = flat(values)
-        low, high = values.min(0).astype(float), values.max(0).astype(float)
+        low, high = (end.reduce(values).astype(float) for end in (np.fmin, np.fmax))  # past NaN
         rounding = 2 * np.finfo(values.dtype).eps * np.maximum(-low, high)
         varies = high - low > rounding
         # Within their range the values lie from 0 to 1, so that no square overflows or vanishes.
         span, parts = np.where(varies, high - low, 1), _chunks(values)
-        centre = sum(((values[rows] - low) / span).sum(0) for rows in parts) / len(values)
-        squares = sum((((values[rows] - low) / span - centre) ** 2).sum(0) for rows in parts)
-        mean, spread = low + span * centre * varies, span * np.sqrt(squares / len(values))
+        count = sum((~np.isnan(values[rows])).sum(0) for rows in parts)
+        centre = sum(np.nansum((values[rows] - low) / span, 0) for rows in parts) / count
+        squares = sum(np.nansum(((values[rows] - low) / span - centre) ** 2, 0) for rows in parts)
+        mean, spread = low + span * centre * varies, span * np.sqrt(squares / count)
         if together and varies.any():
             scale = np.full_like(mean, np.sqrt(np.mean((spread * varies) ** 2)))
             return cls(mean, scale, np.ones_like(varies))

@@ -18,6 +18,8 @@ class Architecture:
         The hidden layers of the encoder and of the decoder; see `MLP`.
     corrections
         How many times the decoder corrects the posterior's mean.
+    fills
+        How many times a frame's missing cells are filled in from the decoder before encoding.
     full_covariance
         Whether the posterior has a full covariance or a diagonal one.
     antithetic
@@ -47,6 +49,7 @@ class Architecture:
     straight_through: bool = False
     mask_per_sample: bool = False
     temperature: float = 1.0
+    fills: int = 4
 
     def __post_init__(self) -> None:
         for name in ("activation", "mechanism_activation"):

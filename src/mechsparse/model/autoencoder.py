@@ -48,9 +48,20 @@ class Autoencoder(nn.Module):
         guesser = MLP(d_x, d_z, *layers) if encoder is None else OwnEncoder(encoder, d_z)
         self.posterior = Posterior(guesser, arch.corrections, arch.full_covariance)
 
+    @torch.no_grad()
+    def fill(self, x: Float[Tensor, "n d_x"], times: int) -> Float[Tensor, "n d_x"]:
+        """Replace each NaN by what the frame's other cells imply. The encoder needs them all."""
+        if not (rows := x.isnan().any(-1)).any():
+            return x
+        seen, filled = ~x[rows].isnan(), x[rows].nan_to_num()
+        for _ in range(times):
+            filled = filled.where(seen, self.emission(self.posterior.encoder(filled)))
+        return x.index_put((rows,), filled)
+
     def encode(self, x: Float[Tensor, "... d_x"]) -> Float[Tensor, "... d_z"]:
-        """The posterior mean of the latents, corrected twice as often as training can afford."""
-        guess = self.posterior.encoder(x.reshape(-1, x.shape[-1]))
+        """The posterior mean of the latents, filled and corrected more than training can afford."""
+        frames = self.fill(x.reshape(-1, x.shape[-1]), 4 * self.architecture.fills)
+        guess = self.posterior.encoder(frames)
         u = self.posterior.correct(guess, self.emission, 2 * self.posterior.corrections)
         return (u @ self.basis.T).view(*x.shape[:-1], self.d_z)
 
@@ -59,15 +70,20 @@ class Autoencoder(nn.Module):
         x = self.emission(z.reshape(-1, self.d_z) @ torch.linalg.inv(self.basis).T)
         return x.view(*z.shape[:-1], x.shape[-1])
 
-    def draw(self, x: Float[Tensor, "batch time d_x"]) -> Draw:
-        """Encode every frame, draw its latents, and score the frame under them."""
-        shape, frames = x.shape[:2], x.flatten(0, 1)
+    def draw(self, x: Float[Tensor, "batch time d_x"], complete: bool = False) -> Draw:
+        """Encode every frame, draw its latents, and score the frame's cells under them.
+
+        A cell that is NaN is missing, and is not scored. ``complete`` promises that none is.
+        """
+        shape, given = x.shape[:2], x.flatten(0, 1)
+        frames = given if complete else self.fill(given, self.architecture.fills)
         q_u, guess = self.posterior(frames, self.emission, self.emission.log_noise())
         u = q_u.sample()
 
         draws = [u, 2 * q_u.mean - u] if self.architecture.antithetic else [u]
         cells = self.emission.log_prob(frames.repeat(len(draws), 1), torch.cat(draws))
-        reconstruction = cells.sum(-1).view(len(draws), *shape).mean(0)
+        cells = cells.view(len(draws), *x.shape).masked_fill(x.isnan(), 0)
+        reconstruction = cells.sum(-1).mean(0)
 
         z = (u @ self.basis.T).view(*shape, -1)
         q = Gaussian(*(part.unflatten(0, shape) for part in q_u.transformed(self.basis)))

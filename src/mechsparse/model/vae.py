@@ -79,9 +79,10 @@ class SequenceVAE(Autoencoder):
         x: Float[Tensor, "batch time d_x"],
         a: Float[Tensor, "batch transitions d_a"],
         seen: Bool[Tensor, "batch time"] | None = None,
+        complete: bool = False,
     ) -> Elbo:
         """An unbiased estimate of the bound. Frames that are not ``seen`` only pad a sequence."""
-        q, z, reconstruction, correction = self.draw(x)
+        q, z, reconstruction, correction = self.draw(x, complete)
         first, later = slice(self.parents.lags), slice(self.parents.lags, None)
         initial_kl = self.first.kl(Gaussian(*(part[:, first] for part in q)))
         children = Gaussian(*(part[:, later] for part in q))

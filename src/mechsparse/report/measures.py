@@ -49,7 +49,9 @@ class Reconstruction:
         z = model.transform(x).astype(float)
         kept, scale = model.kept_features_, model.x_scaler_.scale
         errors = ((x - model.decode(z)) / scale)[:, kept]
-        variance = float((x / scale)[:, kept].var(axis=0).mean())
+        # A missing cell has no error, so the rest are scaled up to keep their column's mean square.
+        errors = np.nan_to_num(errors) / np.isfinite(errors).mean(0).clip(min=1e-9) ** 0.5
+        variance = float(np.ma.masked_invalid(x / scale)[:, kept].var(axis=0).mean())
 
         probes, shifts = z[:PROBES], 0.05 * np.diag(spread(z))
         moves = [(model.decode(probes + s) - model.decode(probes - s)) / scale for s in shifts]

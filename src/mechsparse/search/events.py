@@ -28,7 +28,7 @@ def start_networks(trainer: Trainer) -> None:
     if not all(isinstance(net, MLP) and net.skips for net in (encoder, decoder) if net is not None):
         return  # a user's encoder or decoder starts itself
     batch = _head(trainer, 1 / 2)
-    x = batch.x[batch.seen]
+    x = batch.x[batch.seen].nan_to_num()  # a missing cell starts at its column's mean
     values, vectors = torch.linalg.eigh(x.T @ x / len(x))
     scales, vectors = values[-d_z:].clamp(min=1e-4).sqrt(), vectors[:, -d_z:]
     rotation = torch.linalg.qr(torch.randn_like(model.basis)).Q
@@ -66,7 +66,8 @@ def turn_latents(trainer: Trainer, dense: DenseTransition | None = None) -> None
         turn = sparsest_basis(over_time.flatten(0, 1), by_action, covariance, noise, groups, search)
         restart_mechanisms(trainer, bends(turn @ over_time @ turn.inverse(), model.parents.d_a))
     else:  # noise alone settles shears: add what the means leave out
-        q, _ = model.posterior(batch.x[:2048, 0], model.emission, model.emission.log_noise())
+        x = model.fill(batch.x[:2048, 0], model.architecture.fills)
+        q, _ = model.posterior(x, model.emission, model.emission.log_noise())
         factor = q.transformed(model.basis).factor
         noise = noise + (factor.mT @ factor).mean(0)
         turn = sparsest_driven_basis(by_action, covariance, noise, groups, search)

@@ -32,7 +32,7 @@ def negative_elbo(
 
     The model draws the latents and the masks. The poster has no correction term.
     """
-    elbo = model.elbo(batch.x, batch.a, batch.seen)
+    elbo = model.elbo(*batch)
     loss = (config.correction_weight * elbo.correction - elbo.total).mean()
     transitions = batch.seen[:, model.parents.lags :].sum() / len(batch.x)
     return loss / transitions, torch.stack(elbo[:3]).detach().mean(1)

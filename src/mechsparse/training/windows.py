@@ -17,11 +17,13 @@ class Batch(NamedTuple):
     """Sequences of one length. An independent row is one frame with one transition.
 
     A shorter sequence is padded with its last frame, and the padding is not ``seen``.
+    Missing cells are NaN, and if the data have none, they are ``complete``.
     """
 
     x: Float[Tensor, "n time d_x"]
     a: Float[Tensor, "n transitions d_a"]
     seen: Bool[Tensor, "n time"]
+    complete: bool
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Windows:
     last: Int[Tensor, " frames"]  # the row at which each frame's run ends
     starts: Int[Tensor, " n"]
     length: int
+    complete: bool
 
     @classmethod
     def of(
@@ -48,7 +51,7 @@ class Windows:
         length = min(int(runs.repeat_interleave((runs - lags).clamp(min=0)).median()), lags + most)
         run, last = runs.repeat_interleave(runs), runs.cumsum(0).repeat_interleave(runs) - 1
         starts = rows[(run > lags) & (rows + run.clamp(max=length) - 1 <= last)]
-        return cls(x, a, last.to(x.device), starts.to(x.device), length)
+        return cls(x, a, last.to(x.device), starts.to(x.device), length, not x.isnan().any())
 
     def sample(self, frames: int) -> Batch:
         """Draw random windows that hold about this many frames in all."""
@@ -62,7 +65,7 @@ class Windows:
     def take(self, starts: Int[Tensor, " n"]) -> Batch:
         """The windows that start at these rows."""
         rows, seen = self._rows(starts)
-        return Batch(self.x[rows], self.a[rows[:, : max(self.length - 1, 1)]], seen)
+        return Batch(self.x[rows], self.a[rows[:, : max(self.length - 1, 1)]], seen, self.complete)
 
     def split(self, share: float = Config.held_out) -> tuple[Self, Self]:
         """Return training windows and a held-out ``share``, in random order. They share no frame.

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from mechsparse.commands import arguments
-from mechsparse.commands.arguments import CommandError
+from mechsparse.commands.arguments import CommandError, Failure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,9 +77,8 @@ def main(args: argparse.Namespace) -> int:
             text = table.to_string(line_width=100)
             print(f"{name}: {STUDIES[name].description}\n{text}\nWrote {path}\n")
     if outcome.failed:
-        print(
-            f"mechsparse: error: {len(outcome.failed)} of the runs failed and are missing from "
-            f"the table; their tracebacks are the .log files in {args.out / 'trials'}",
-            file=sys.stderr,
+        raise Failure(
+            f"{len(outcome.failed)} of the runs failed and are missing from the table; "
+            f"their tracebacks are the .log files in {args.out / 'trials'}"
         )
-    return 1 if outcome.failed else 0
+    return 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mechsparse.commands import arguments, chapters
-from mechsparse.commands.arguments import CommandError
+from mechsparse.commands.arguments import CommandError, Failure
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -123,14 +123,9 @@ def execute(notebook: "NotebookNode", values: dict[str, Any], cwd: Path, target:
         )
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}".partition("\n")[0]
-        print(f"mechsparse: error: a cell raised {cause} (see {target})", file=sys.stderr)
-        return 1
+        raise Failure(f"a cell raised {cause} (see {target})") from None
     except DeadKernelError:
-        print(
-            f"mechsparse: error: the kernel died, perhaps out of memory (see {target})",
-            file=sys.stderr,
-        )
-        return 1
+        raise Failure(f"the kernel died, perhaps out of memory (see {target})") from None
     # papermill swallows Ctrl-C, and returns with the remaining cells unrun.
     if any(cell.metadata.papermill["status"] != "completed" for cell in executed.cells):
         raise KeyboardInterrupt

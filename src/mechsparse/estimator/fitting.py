@@ -26,11 +26,14 @@ if TYPE_CHECKING:
 
 
 def fit(
-    settings: "MechanismSparsity", config: Config, frames: Frames, checkpoint: Checkpoint | None
+    settings: "MechanismSparsity",
+    config: Config,
+    own: modules.Modules,
+    frames: Frames,
+    checkpoint: Checkpoint | None,
 ) -> dict[str, Any]:
     """Train a new model, or go on with the checkpoint's. Return the estimator's attributes."""
-    own, device = modules.given(vars(settings)), pick_device(settings.device)
-    lags = _checked_lags(settings, frames)
+    device, lags = pick_device(settings.device), _checked_lags(settings, frames)
     x, a = Scaler.fit(frames.x, together=bool(own.keys() - {"transition"})), Scaler.fit(frames.a)
     parents = Parents(int(settings.n_latents), a.width, lags)
     budget = _checked_budget(settings, parents, x, a)
@@ -41,7 +44,7 @@ def fit(
     data = Windows.of(x.apply(frames.x, device), actions, frames.lengths, lags, config.window)
     seed, state = int(check_random_state(settings.random_state).randint(2**31 - 1)), None
     if checkpoint:
-        seed, state = checkpoint.open(_described(settings, config, data), seed)
+        seed, state = checkpoint.open(_described(settings, config, own, data), seed)
 
     with seeded(seed, device):
         model = modules.build(x.width, parents, config.architecture, own).to(device).train()
@@ -110,9 +113,11 @@ def _checked_budget(
     return int(min(budget, d_z * columns))
 
 
-def _described(settings: "MechanismSparsity", config: Config, data: Windows) -> dict[str, Any]:
+def _described(
+    settings: "MechanismSparsity", config: Config, own: modules.Modules, data: Windows
+) -> dict[str, Any]:
     """What a checkpoint must share with this fit. Weights are not among it: it has its own."""
-    seed, own = settings.random_state, modules.given(vars(settings))
+    seed = settings.random_state
     return {
         "data": provenance.digest(data.x.cpu(), data.a.cpu(), data.last.cpu()),
         **{name: getattr(settings, name) for name in ("n_latents", "max_edges", "lags")},

@@ -173,15 +173,15 @@ class MechanismSparsity(BaseEstimator):
             categories need not be named. Each category gets its own column of ``g_a``.
         """
         _refuse_targets(y)
-        config, own = self._config(), modules.given(vars(self)).keys() - {"transition"}
-        widest = MOST_PIXELS if len(own) == 2 else MOST_COLUMNS
+        config, own = self._config(), modules.given(vars(self))
+        widest = MOST_PIXELS if len(own.keys() - {"transition"}) == 2 else MOST_COLUMNS
         roles = {"episode": episode, "time": time, "ignore": ignore, "categorical": categorical}
         layout, frames = Layout.discover(x, actions, widest, self.lags, **roles)
         if (empty := np.isnan(frames.x).all(0)).any():
             raise ValueError(f"column {layout.features[empty.argmax()]!r} is empty; leave it out")
         store = self.checkpoint
         store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
-        self._keep(fitting.fit(self, config, frames, store) | {"layout_": layout})
+        self._keep(fitting.fit(self, config, own, frames, store) | {"layout_": layout})
         if store and not store.keep:
             store.remove()
         if self.overfitting_ > OVERFITTING_LIMIT:

@@ -81,12 +81,13 @@ def find_runs(
 
 def usable(frames: Frames, lags: int, notes: list[str]) -> Frames:
     """Leave out empty rows. Give one warning: these notes, and the rows in no transition."""
-    varies = np.fmin.reduce(frames.x) < np.fmax.reduce(frames.x)  # a constant tells nothing
-    if (empty := np.isnan(frames.x).all(1, where=varies | ~varies.any())).all():
-        raise ValueError("every observed cell is missing")
-    if empty.any():
-        notes = [*notes, f"{empty.sum():,} of {len(empty):,} rows are empty, and count as gaps"]
-        frames = frames.without(empty)
+    if (missing := np.isnan(frames.x)).any():
+        varies = np.fmin.reduce(frames.x) < np.fmax.reduce(frames.x)  # a constant tells nothing
+        if (empty := missing.all(1, where=varies | ~varies.any())).all():
+            raise ValueError("every observed cell is missing")
+        if empty.any():
+            notes = [*notes, f"{empty.sum():,} of {len(empty):,} rows are empty, and count as gaps"]
+            frames = frames.without(empty)
     if frames.temporal and (unused := frames.lengths[frames.lengths <= lags].sum()):
         short = f"lie in runs of fewer than {lags + 1} frames, and are not used"
         notes = [*notes, f"{unused:,} of {len(frames.x):,} rows {short}"]

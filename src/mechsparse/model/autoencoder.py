@@ -82,8 +82,8 @@ class Autoencoder(nn.Module):
 
         draws = [u, 2 * q_u.mean - u] if self.architecture.antithetic else [u]
         cells = self.emission.log_prob(frames.repeat(len(draws), 1), torch.cat(draws))
-        cells = cells.view(len(draws), *x.shape).masked_fill(x.isnan(), 0)
-        reconstruction = cells.sum(-1).mean(0)
+        cells = cells.view(len(draws), *x.shape)
+        reconstruction = (cells if complete else cells.masked_fill(x.isnan(), 0)).sum(-1).mean(0)
 
         z = (u @ self.basis.T).view(*shape, -1)
         q = Gaussian(*(part.unflatten(0, shape) for part in q_u.transformed(self.basis)))

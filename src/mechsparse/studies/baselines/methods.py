@@ -43,7 +43,7 @@ class VAE(Baseline):
 
     def loss(self, x: Frames, side: Side) -> Nats:
         """The negative ELBO, with the encoder's correction term of our own training."""
-        q, z, reconstruction, correction = self.draw(x)
+        q, z, reconstruction, correction = self.draw(x, complete=True)
         elbo = reconstruction.sum(1) - self.price(q, z, side)
         return self.correction_weight * correction.sum(1) - elbo
 

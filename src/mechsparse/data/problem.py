@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from mechsparse.data.mechanisms import MECHANISMS
 from mechsparse.data.mixing import MIXINGS, random_mixing
@@ -47,6 +48,10 @@ class Problem:
     noise_range
         Above 1, a latent's parents also set its variance: its standard deviation lies between
         ``noise / noise_range`` and ``noise * noise_range``; see `spread`.
+    memory
+        The share of its value that a latent with a self-loop keeps. Below 1, it cannot drift off.
+    correlation
+        The correlation between neighbouring latents in the first frame.
     seed
         Draws the mechanisms and the mixing. Samples have seeds of their own.
     """
@@ -63,8 +68,11 @@ class Problem:
         noise: float = 0.01,
         observation_noise: float = 0.01,
         noise_range: float = 1.0,
+        memory: float = 1.0,
+        correlation: float = 0.0,
         seed: int = 0,
     ) -> None:
+        self.memory, self.correlation = memory, correlation
         self.graph, self.actions, self.seed = graph, actions, seed
         self.noise, self.observation_noise, self.noise_range = noise, observation_noise, noise_range
         self.d_x = 2 * graph.d_z if d_x is None else d_x
@@ -81,6 +89,8 @@ class Problem:
             raise ValueError(f"d_x is {self.d_x}, too small to hold {graph.d_z} latents")
         if not noise_range >= 1:
             raise ValueError(f"noise_range must be at least 1; got {noise_range}")
+        if not abs(correlation) < 1:
+            raise ValueError(f"correlation must lie between -1 and 1; got {correlation}")
         if self.frames < shortest:
             raise ValueError(f"this graph needs frames >= {shortest}; got {self.frames}")
 
@@ -98,7 +108,7 @@ class Problem:
         A latent with a self-loop moves by half its drive; any other latent equals its drive.
         """
         drive = self._driven(z, a)
-        return np.where(self.graph.g_z.diagonal(), z + 0.5 * drive, drive)
+        return np.where(self.graph.g_z.diagonal(), self.memory * z + 0.5 * drive, drive)
 
     def spread(self, z: np.ndarray, a: np.ndarray | None = None) -> np.ndarray | float:
         """The standard deviation of the next latents: ``noise * noise_range ** tanh(drive)``."""
@@ -139,7 +149,8 @@ class Problem:
             a = np.eye(d_a + 1)[rng.integers(d_a + 1, size=(n, steps))][..., 1:]
         else:
             a = rng.uniform(-2, 2, (n, steps, d_a))
-        z = [rng.normal(size=(n, self.graph.d_z))]
+        first = np.linalg.cholesky(toeplitz(self.correlation ** np.arange(self.graph.d_z)))
+        z = [rng.normal(size=(n, self.graph.d_z)) @ first.T]
         for t in range(steps):
             z.append(rng.normal(self.mean(z[-1], a[:, t]), self.spread(z[-1], a[:, t])))
         return np.stack(z[-self.frames :], axis=1), a

@@ -227,7 +227,7 @@ def spoiled(column, value):
         (table(), {"episode": ["run", "p"]}, "name of one column"),
         (table(), dict.fromkeys(ROLES), "neither time nor actions"),
         (table().rename(columns={"q": "p"}), {}, "columns 1 and 2 are both named 'p'"),
-        (table(length=99), {"categorical": ["push"]}, "294 categories in column 'push'"),
+        (table(length=400), {"categorical": ["push"]}, "1,197 categories in column 'push'"),
         (table()[:0], {}, "no rows"),
         (table(length=1), {}, "too few rows"),
         ([table()[["p", "q"]], table()[["q", "p", "r"]]], dict.fromkeys(ROLES), "only some .* 'r'"),

@@ -157,6 +157,7 @@ class MechanismSparsity(BaseEstimator):
             Sequences ``(n, T, d_x)`` with ``T >= 2``; a list of episodes ``(T_i, d_x)``;
             independent rows ``(n, d_x)``; or a DataFrame with a row for each frame. Episodes and
             actions may be DataFrames too. All names are kept, and later input is matched by them.
+            Arrays and columns may be sparse.
         y
             Must be None; scikit-learn's tools pass it.
         actions

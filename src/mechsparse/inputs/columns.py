@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
 
-from mechsparse.inputs.checks import MOST_CATEGORIES, check_size
+from mechsparse.inputs.checks import MOST_ACTIONS, check_size, precision
 
 TEXT = pd.StringDtype("pyarrow")
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -68,7 +68,9 @@ def finite(column: pd.Series) -> np.ndarray:
 
 def matrix(table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Read every column as numbers, which may be missing, with the rows in this order."""
-    x = np.empty(table.shape[::-1])
+    check_size("values in the table", table.size)
+    single = all(precision(np.asarray(column)) is np.float32 for _, column in table.items())
+    x = np.empty(table.shape[::-1], np.float32 if single else np.float64)
     for values, name in zip(x, table, strict=True):
         read = numbers(table[name]).to_numpy()
         refuse(table[name], np.isinf(read), "is not a finite number")
@@ -90,7 +92,7 @@ def is_categorical(column: pd.Series) -> bool:
 def categories(column: pd.Series) -> list[str]:
     """The names of the values that occur, in sorted order."""
     names = list(dict.fromkeys(_coded(column)[1]))
-    check_size(f"categories in column {column.name!r}", len(names), MOST_CATEGORIES)
+    check_size(f"categories in column {column.name!r}", len(names), MOST_ACTIONS)
     return names
 
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from mechsparse.inputs import columns
 from mechsparse.inputs.checks import (
@@ -14,6 +15,7 @@ from mechsparse.inputs.checks import (
     check_count,
     check_size,
     check_width,
+    precision,
 )
 from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, depth, is_episodes
 from mechsparse.inputs.names import Roles, as_names, assign, matched, names_in, select
@@ -58,6 +60,8 @@ class Layout:
             return cls._of_table(x, Roles(actions, **roles), widest, int(lags))
         if given := [role for role, value in roles.items() if as_names(value)]:
             raise ValueError(f"{given[0]}= needs x as a DataFrame, and actions as column names")
+        if issparse(x):  # before it is made dense
+            check_size("observed columns", x.shape[-1], widest)
         features, moves = names_in(x, "x"), names_in(actions, "actions")
         named = cls(features, moves, bool(features), actions_by_name=bool(moves), lags=int(lags))
         frames = named._paired(x, actions)
@@ -155,10 +159,11 @@ class Layout:
         parts = [
             columns.one_hot(table[name], self.categories[name])
             if name in self.categories
-            else columns.finite(table[name])
+            else columns.finite(table[name])[:, None]
             for name in table
         ]
-        return np.column_stack([np.empty((len(table), 0)), *parts])
+        dtype = np.result_type(np.float32, *map(precision, parts))
+        return np.hstack([np.empty((len(table), 0)), *parts], dtype=dtype)
 
 
 def _checked(table: pd.DataFrame) -> pd.DataFrame:

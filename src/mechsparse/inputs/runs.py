@@ -81,9 +81,9 @@ def find_runs(
 
 def usable(frames: Frames, lags: int, notes: list[str]) -> Frames:
     """Leave out empty rows. Give one warning: these notes, and the rows in no transition."""
-    if (missing := np.isnan(frames.x)).any():
+    if np.isnan(frames.x.min()):
         varies = np.fmin.reduce(frames.x) < np.fmax.reduce(frames.x)  # a constant tells nothing
-        if (empty := missing.all(1, where=varies | ~varies.any())).all():
+        if (empty := np.isnan(frames.x).all(1, where=varies | ~varies.any())).all():
             raise ValueError("every observed cell is missing")
         if empty.any():
             notes = [*notes, f"{empty.sum():,} of {len(empty):,} rows are empty, and count as gaps"]

@@ -8,10 +8,12 @@ import pytest
 from quick import SHORT
 from scipy import sparse
 
-from mechsparse import MechanismSparsity
+from mechsparse import MechanismSparsity, load
+from mechsparse.commands import main
+from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.inputs import Layout
-from mechsparse.report import diagnose
-from mechsparse.training import Config
+from mechsparse.report import diagnose, write_report
+from mechsparse.training import PRESETS, Config
 
 GENES = [f"g{j}" for j in range(6)]
 COUNTS = np.random.default_rng(0).poisson(1.0, (90, 6))
@@ -103,3 +105,108 @@ def test_a_screen_is_made_dense_once(as_table):
     tracemalloc.stop()
     assert (frames.x.sum(), frames.a.sum(0).tolist()) == (genes, [20] * guides)
     assert peak < 1.25 * 4 * n * (genes + guides)
+
+
+CONTROL = {"guide": "none"}
+FIT = "--latents 2 --steps 12 --max-edges none --out run"
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder, in which the command fits briefly and draws no report."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(PRESETS, "default", Config(search=SHORT))
+    monkeypatch.setattr("mechsparse.report.write_report", lambda *args, **options: [])
+    TABLE.assign(dose=np.arange(90) % 2 * 5).to_csv("screen.csv", index=False)
+
+
+def test_a_control_keeps_its_name_and_never_gets_an_edge(tmp_path):
+    model = tiny(None).fit(TABLE, actions=["guide"], control=CONTROL)
+    model.save(tmp_path / "model")
+    for fitted in (model, load(tmp_path / "model")):
+        assert fitted.action_names_ == ["guide=ko1", "guide=ko2", "guide=none"]
+        assert fitted.graph_.g_a.tolist() == [[1, 1, 0]] * 2
+        assert fitted.layout_.frames(TABLE[:3]).a.tolist() == [[1, 0, 0], [0, 0, 0], [0, 1, 0]]
+        assert fitted.score(TABLE) == model.score(COUNTS, actions=ONE_HOT * [1, 1, 0])
+    write_report(model, TABLE, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("guide=none") == 1  # among the actions, and not among the parents
+
+
+def test_a_control_rolls_out_as_no_action():
+    model = tiny(None).fit(TABLE.assign(t=range(90)), actions="guide", time="t", control=CONTROL)
+    z0, plan = np.ones(2), pd.DataFrame({"guide": ["none", "ko2"]})
+    np.testing.assert_array_equal(
+        model.rollout(z0, plan), model.rollout(z0, [[0, 0, 0], [0, 1, 0]])
+    )
+
+
+def test_a_checkpoint_belongs_to_its_control(tmp_path):
+    model = tiny(checkpoint=Checkpoint(tmp_path, keep=True))
+    first = model.fit_transform(TABLE, actions="guide", control=CONTROL)
+    np.testing.assert_array_equal(
+        model.fit_transform(TABLE, actions="guide", control=CONTROL), first
+    )
+    with pytest.raises(ValueError, match="differs in data"):
+        model.fit(TABLE, actions="guide", control={"guide": "ko1"})
+
+
+@pytest.mark.parametrize("value", [0, 0.0, "0"])
+def test_a_control_makes_numbers_categories(value):
+    table = TABLE.assign(guide=np.tile([2.5, 0, 10], 30))
+    layout, frames = read(table, ["guide"], control={"guide": value})
+    assert layout.action_names == ["guide=0", "guide=2.5", "guide=10"]
+    assert frames.a[:3].tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 1]]
+
+
+def test_a_sparse_matrix_takes_a_table_of_guides():
+    actions = TABLE[["guide"]].assign(on=COUNTS[:, 0] > 0)
+    layout, frames = read(sparse.csr_array(COUNTS), actions, control=CONTROL)
+    assert layout.action_names == ["guide=ko1", "guide=ko2", "guide=none", "on"]
+    np.testing.assert_array_equal(frames.a, np.c_[ONE_HOT * [1, 1, 0], actions.on])
+    np.testing.assert_array_equal(layout.frames(COUNTS, actions).a, frames.a)
+
+
+@pytest.mark.parametrize(
+    "x, actions, control, cause",
+    [
+        (TABLE, "guide", {"g0": 0}, "no action column 'g0' among 'guide'"),
+        (TABLE, "guide", {"guide": "NT"}, "no guide category 'NT' among 'ko1', 'ko2', 'none'"),
+        (TABLE, "guide", "none", "control must be like"),
+        (COUNTS, ONE_HOT, CONTROL, "control= needs actions as column names"),
+    ],
+)
+def test_control_refusals(x, actions, control, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(x, actions, control=control)
+
+
+@pytest.mark.parametrize(
+    "options, idle",
+    [
+        ("--actions guide,dose --control none", {"guide=none"}),
+        ("--actions guide,DOSE --control DOSE=0 --control guide=none", {"guide=none", "dose=0"}),
+    ],
+)
+def test_the_command_takes_controls(here, capsys, options, idle):
+    assert main(f"fit screen.csv {FIT} {options}".split()) == 0
+    edges = pd.read_csv("run/graph.csv").groupby("parent").edge.sum()
+    assert set(edges.index[edges == 0]) == idle
+    assert "constant" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        (
+            "--categorical guide,dose --control none",
+            "COL=none, where COL is one of ['guide', 'dose']",
+        ),
+        ("--actions guide --control gide=none", "no action column 'gide' among 'guide'"),
+        ("--actions guide --control NT", "no guide category 'NT' among 'ko1', 'ko2', 'none'"),
+        ("--actions guide --control none --control guide=ko1", "twice for one column"),
+    ],
+)
+def test_the_command_refuses_controls(here, capsys, options, cause):
+    assert main(f"fit screen.csv {FIT} {options}".split()) == 2
+    assert cause in capsys.readouterr().err

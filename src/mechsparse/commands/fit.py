@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from mechsparse.estimator import MechanismSparsity
     from mechsparse.estimator.checkpoint import Checkpoint
+    from mechsparse.files import Table
 
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
@@ -57,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(
             option, type=arguments.columns, action="extend", default=[], metavar="A,B", help=meaning
         )
+    meaning = "the category of an action that means no action"
+    add("--control", action="append", default=[], metavar="[COL=]VALUE", help=meaning)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -118,10 +121,11 @@ def _check_out(out: Path, file: Path, overwrite: bool) -> None:
 
 def _read(args: argparse.Namespace) -> Data:
     from mechsparse import files
+    from mechsparse.inputs.names import require
 
     roles = files.Roles(*(getattr(args, role) for role in files.Roles._fields))
     if args.file.suffix.lower() == ".npz":
-        if given := [role for role, value in roles._asdict().items() if value]:
+        if given := [role for role in (*roles._fields, "control") if getattr(args, role)]:
             raise ValueError(f"--{given[0]} is for tables; an .npz file has no named columns")
         x, actions, unused = files.read_npz(args.file)
         notes = [f"the array {name!r} was not used" for name in unused]
@@ -131,8 +135,31 @@ def _read(args: argparse.Namespace) -> Data:
             "there is neither time nor actions to learn from; name columns with --time, "
             "--episode or --actions"
         )
+    named = [text.partition("=")[0] for text in args.control if "=" in text]
+    require(named, args.actions + args.categorical, "action column")
+    roles = roles._replace(categorical=named + args.categorical)
     table = files.read_table(args.file, roles, args.decimal)
-    return Data(table.frame, table.roles._asdict(), table.keys, table.notes)
+    options = table.roles._asdict() | {"control": _control(args.control, table)}
+    return Data(table.frame, options, table.keys, table.notes)
+
+
+def _control(given: list[str], table: "Table") -> dict[str, str]:
+    """The control of each column. Those that are named come first among the categorical ones."""
+    from mechsparse.inputs.columns import is_categorical
+
+    actions, categorical, *_ = table.roles
+    values = [text.partition("=")[2] for text in given if "=" in text]
+    pairs = [*zip(categorical, values, strict=False)]
+    for value in (text for text in given if "=" not in text):
+        kinds = [
+            name for name in actions if name in categorical or is_categorical(table.frame[name])
+        ]
+        if len(kinds) != 1:
+            raise ValueError(f"write --control COL={value}, where COL is one of {[*actions]}")
+        pairs.append((kinds[0], value))
+    if len(dict(pairs)) < len(set(pairs)):
+        raise ValueError("--control is given twice for one column; give such rows one label")
+    return dict(pairs)
 
 
 def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "MechanismSparsity":

@@ -85,7 +85,7 @@ class MechanismSparsity(BaseEstimator):
         The observed columns; the columns of ``g_a``, where a category is ``"column=value"``; and
         the episode and time columns. Arrays get the names ``x0, x1, ...`` and ``a0, a1, ...``.
     kept_features_, kept_actions_ : ndarray of bool
-        Which of those columns reach the model. Constant ones do not, and get no edges.
+        Which of those columns reach the model. Constant ones and controls do not: they get no edge.
     n_transitions_ : int
         The number of transitions, or independent rows, in the data.
     model_ : SequenceVAE
@@ -148,6 +148,7 @@ class MechanismSparsity(BaseEstimator):
         time: str | None = None,
         ignore: list[str] | None = None,
         categorical: list[str] | None = None,
+        control: dict[str, Any] | None = None,
     ) -> Self:
         """Learn from observations, in any units. Cells that are NaN or masked are missing.
 
@@ -172,12 +173,15 @@ class MechanismSparsity(BaseEstimator):
         categorical
             Action columns whose numbers stand for categories. Those of text, booleans or pandas
             categories need not be named. Each category gets its own column of ``g_a``.
+        control
+            The category of an action column that means no action, as in ``{"guide": "none"}``.
+            Its column of ``g_a`` stays empty. An action that is named here is categorical.
         """
         _refuse_targets(y)
         config, own = self._config(), modules.given(vars(self))
         widest = MOST_PIXELS if len(own.keys() - {"transition"}) == 2 else MOST_COLUMNS
         roles = {"episode": episode, "time": time, "ignore": ignore, "categorical": categorical}
-        layout, frames = Layout.discover(x, actions, widest, self.lags, **roles)
+        layout, frames = Layout.discover(x, actions, widest, self.lags, control, **roles)
         if (empty := np.isnan(frames.x).all(0)).any():
             raise ValueError(f"column {layout.features[empty.argmax()]!r} is empty; leave it out")
         store = self.checkpoint

@@ -96,20 +96,25 @@ def categories(column: pd.Series) -> list[str]:
     return names
 
 
-def one_hot(column: pd.Series, known: list[str]) -> np.ndarray:
-    """Give each of the ``known`` categories a column, which is True in the rows that have it."""
+def one_hot(column: pd.Series, known: list[str], control: str | None = None) -> np.ndarray:
+    """Give each ``known`` category a column, True in its rows. The ``control``'s is all False."""
     codes, names = _coded(column)
     codes = pd.Index(known).get_indexer(names)[codes]
     refuse(column, codes < 0, "is a category that the model was fitted without")
-    return codes[:, None] == np.arange(len(known))
+    return codes[:, None] == [-1 if name == control else k for k, name in enumerate(known)]
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, and each code's name. One empty cell turns 1 into 1.0: both are "1"."""
+    """Each row's code, and each code's name."""
     refuse(column, column.isna(), "cannot act; only an episode's last actions may be empty")
     codes, values = pd.factorize(column, sort=True)
-    whole = (isinstance(value, float | np.floating) and value.is_integer() for value in values)
-    return codes, [str(int(v) if w else v) for v, w in zip(values, whole, strict=True)]
+    return codes, [*map(label, values)]
+
+
+def label(value: Any) -> str:
+    """A category's name. One empty cell in a column turns 1 into 1.0, so both are "1"."""
+    whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value) if whole else value)
 
 
 def times(column: pd.Series, decimal: str = ".") -> pd.Series:

@@ -1,5 +1,6 @@
 """What each column of the input is for. Later input is read as the fitted input was."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from mechsparse.inputs.checks import (
     precision,
 )
 from mechsparse.inputs.frames import NOTHING_TO_LEARN, Frames, as_episodes, depth, is_episodes
-from mechsparse.inputs.names import Roles, as_names, assign, matched, names_in, select
+from mechsparse.inputs.names import Roles, as_names, assign, matched, names_in, require, select
 from mechsparse.inputs.runs import Runs, find_runs, usable
 
 
@@ -38,6 +39,8 @@ class Layout:
         The columns that order the rows, and the time from one frame to the next.
     lags
         The past frames that a transition reads. A run of no more frames than this is not used.
+    control
+        For some of the columns with categories, the one that means no action.
     """
 
     features: list[str]
@@ -49,21 +52,31 @@ class Layout:
     step: float | None = None
     actions_by_name: bool | None = None
     lags: int = 1
+    control: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def discover(
-        cls, x: Any, actions: Any, widest: int, lags: int = 1, **roles: Any
+        cls, x: Any, actions: Any, widest: int, lags: int = 1, control: Any = None, **roles: Any
     ) -> tuple[Self, Frames]:
         """Read the arguments of `MechanismSparsity.fit`, with up to ``widest`` observed columns."""
         check_count("lags", lags, 1, MOST_LAGS, "the limit")
+        if not isinstance(control := {} if control is None else control, Mapping):
+            raise ValueError(f"control must be like {{'guide': 'none'}}; got {control!r}")
+        control = {str(name): columns.label(value) for name, value in control.items()}
         if isinstance(x, pd.DataFrame) and depth(actions) < 2:
-            return cls._of_table(x, Roles(actions, **roles), widest, int(lags))
+            return cls._of_table(x, Roles(actions, **roles), widest, int(lags), control)
         if given := [role for role, value in roles.items() if as_names(value)]:
             raise ValueError(f"{given[0]}= needs x as a DataFrame, and actions as column names")
         if issparse(x):  # before it is made dense
             check_size("observed columns", x.shape[-1], widest)
         features, moves = names_in(x, "x"), names_in(actions, "actions")
         named = cls(features, moves, bool(features), actions_by_name=bool(moves), lags=int(lags))
+        if isinstance(actions, pd.DataFrame):
+            table = select(actions, moves)
+            text = [name for name in moves if np.isnan(columns.parsed(table[name])).all()]
+            named = named._with_categories(table, text, control)
+        elif control:
+            raise ValueError("control= needs actions as column names, or as one DataFrame")
         frames = named._paired(x, actions)
         check_size("observed columns", frames.x.shape[1], widest)
         check_size("actions", frames.a.shape[1], MOST_ACTIONS)
@@ -73,7 +86,7 @@ class Layout:
 
     @classmethod
     def _of_table(
-        cls, table: pd.DataFrame, roles: Roles, widest: int, lags: int
+        cls, table: pd.DataFrame, roles: Roles, widest: int, lags: int, control: dict[str, str]
     ) -> tuple[Self, Frames]:
         (actions, categorical, episode, time, _), table = assign(_checked(table), roles)
         named = [*actions, *as_names(episode), *as_names(time)]
@@ -85,14 +98,23 @@ class Layout:
             raise ValueError(f"{NOTHING_TO_LEARN}: name an episode, time or action column")
 
         runs = find_runs(table, episode, time)
-        categories = {
-            name: columns.categories(table[name].iloc[runs.acting].dropna())
-            for name in actions
-            if name in categorical or columns.is_categorical(table[name])
-        }
-        layout = cls(features, [*actions], True, categories, episode, time, runs.step, lags=lags)
-        check_size("actions, counting each category", len(layout.action_names), MOST_ACTIONS)
+        told = [*categorical, *control]
+        kinds = [name for name in actions if name in told or columns.is_categorical(table[name])]
+        layout = cls(features, [*actions], True, {}, episode, time, runs.step, lags=lags)
+        layout = layout._with_categories(table[actions].iloc[runs.acting], kinds, control)
         return layout, layout._gather(table, runs)
+
+    def _with_categories(
+        self, acting: pd.DataFrame, names: list[str], control: dict[str, str]
+    ) -> Self:
+        """Find the categories of these action columns, and of those that have a control."""
+        require([*control], self.actions, "action column")
+        found = {name: columns.categories(acting[name].dropna()) for name in [*names, *control]}
+        for name, category in control.items():
+            require([category], found[name], f"{name} category")
+        layout = replace(self, categories=found, control=control)
+        check_size("actions, counting each category", len(layout.action_names), MOST_ACTIONS)
+        return layout
 
     @property
     def keys(self) -> list[str]:
@@ -157,7 +179,7 @@ class Layout:
     def _acted(self, table: pd.DataFrame) -> np.ndarray:
         check_size("values in the actions", len(table) * len(self.action_names))
         parts = [
-            columns.one_hot(table[name], self.categories[name])
+            columns.one_hot(table[name], self.categories[name], self.control.get(name))
             if name in self.categories
             else columns.finite(table[name])[:, None]
             for name in table

@@ -33,7 +33,7 @@ def assign(table: pd.DataFrame, asked: Roles) -> tuple[Roles, pd.DataFrame]:
     named, header = pd.Index(actions + episode + time + ignore), as_names(table.columns)
     if named.has_duplicates:
         raise ValueError(f"column {named[named.duplicated()][0]!r} is given two roles")
-    _require(list(named), header)
+    require(list(named), header)
     roles = Roles(actions, categorical, min(episode, default=None), min(time, default=None))
     return roles, select(table, [name for name in header if name not in ignore])
 
@@ -41,7 +41,7 @@ def assign(table: pd.DataFrame, asked: Roles) -> tuple[Roles, pd.DataFrame]:
 def select(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Return the columns of these names, each of which the table must have once."""
     table = table.set_axis(header := as_names(table.columns), axis=1)
-    _require(names, header)
+    require(names, header)
     if repeated := set(names) & set(table.columns[table.columns.duplicated()]):
         first, second, *_ = np.flatnonzero(table.columns == min(repeated)) + 1
         raise ValueError(f"columns {first} and {second} are both named {min(repeated)!r}")
@@ -55,13 +55,14 @@ def as_names(given: Any) -> list[str]:
     return [str(given)] if isinstance(given, str) or not np.iterable(given) else [*map(str, given)]
 
 
-def _require(names: list[str], header: list[str]) -> None:
+def require(names: list[str], header: list[str], what: str = "column") -> None:
+    """Refuse a name that is not in the header, and show some that are."""
     if absent := set(names) - set(header):
         name = min(absent, key=names.index)
         shown = ", ".join(repr(other[:60]) for other in header[:8]) + ", ..." * (len(header) > 8)
         close = get_close_matches(name, header[:1000], n=1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"there is no column {name!r} among {shown}{hint}")
+        raise ValueError(f"there is no {what} {name!r} among {shown or 'none'}{hint}")
 
 
 def names_in(values: Any, what: str) -> list[str]:

@@ -99,7 +99,7 @@ def test_a_plain_install_brings_all_that_fitting_and_plotting_import():
     declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
     core = [path for path in MODULES if not {"commands", "notebook.py"} & {*path.parts}]
     providers = packages_distributions()
-    used = set().union(*map(libraries, core)) - {"distributed"}
+    used = set().union(*map(libraries, core)) - {"anndata", "distributed"}
     assert {providers[name][0].lower().replace("_", "-") for name in used} <= declared
 
 

@@ -1,19 +1,25 @@
 """Perturbation screens: sparse counts, a control, and AnnData."""
 
+import sys
 import tracemalloc
+import warnings
+from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from quick import SHORT
 from scipy import sparse
 
-from mechsparse import MechanismSparsity, load
+from mechsparse import MechanismSparsity, files, load
 from mechsparse.commands import main
 from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.inputs import Layout
 from mechsparse.report import diagnose, write_report
 from mechsparse.training import PRESETS, Config
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model overfits", "ignore:::anndata")
 
 GENES = [f"g{j}" for j in range(6)]
 COUNTS = np.random.default_rng(0).poisson(1.0, (90, 6))
@@ -210,3 +216,76 @@ def test_the_command_takes_controls(here, capsys, options, idle):
 def test_the_command_refuses_controls(here, capsys, options, cause):
     assert main(f"fit screen.csv {FIT} {options}".split()) == 2
     assert cause in capsys.readouterr().err
+
+
+CELLS = [f"cell{i}" for i in range(90)]
+
+
+def screen(x, genes=GENES, **parts):
+    """Write ``screen.h5ad``, and return what is in it."""
+    # This version of anndata cannot write the text type of pandas 3.
+    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
+        obs = pd.DataFrame({"guide": GUIDES, "depth": COUNTS.sum(1), "t": range(90)}, CELLS)
+        anndata.AnnData(x, obs, pd.DataFrame(index=genes), **parts).write_h5ad("screen.h5ad")
+        return anndata.read_h5ad("screen.h5ad")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_array])
+def test_anndata_is_read_like_its_table(here, form):
+    cells = screen(form(COUNTS.astype(np.float32)))
+    wanted, frames = read(TABLE, ["guide"], control=CONTROL)
+    for given in (cells, cells[:, GENES], anndata.read_h5ad("screen.h5ad", backed="r")):
+        layout, found = read(given, ["guide"], control=CONTROL)
+        assert layout == wanted
+        np.testing.assert_array_equal(found.x, frames.x, strict=True)
+        np.testing.assert_array_equal(layout.frames(given).a, frames.a)
+    np.testing.assert_array_equal(wanted.observations(cells[:5, ::-1]), COUNTS[:5])
+
+
+def test_h5ad_fits_and_encodes(here, capsys):
+    scaled = np.log1p(COUNTS)
+    cells = screen(scaled, layers={"counts": sparse.csr_matrix(COUNTS)}, raw={"X": scaled})
+    assert main(f"fit screen.h5ad {FIT} --actions guide --control none --time t".split()) == 0
+    printed = capsys.readouterr().out
+    assert "read the matrix 'counts'; --layer can name another: X" in printed
+    assert ".raw was not read" in printed
+    model, latents = load("run"), pd.read_csv("run/latents.csv")
+    assert (model.feature_names_, model.graph_.g_a.tolist()) == (GENES, [[1, 1, 0]] * 2)
+    assert (list(latents), list(latents.obs_names)) == (["obs_names", "t", "z0", "z1"], CELLS)
+    for x in (COUNTS, cells):
+        np.testing.assert_allclose(latents[["z0", "z1"]], model.transform(x), atol=1e-5)
+
+    screen(
+        np.c_[COUNTS[:, ::-1], scaled[:, 0]],
+        [*GENES[::-1], "other"],
+        layers={"counts": np.ones((90, 7))},
+    )
+    assert main("encode run screen.h5ad --layer X --out z.csv".split()) == 0
+    assert "read the matrix 'X'" in capsys.readouterr().out
+    pd.testing.assert_frame_equal(pd.read_csv("z.csv"), latents)
+
+
+def test_repeated_genes_are_numbered(here):
+    screen(sparse.csr_matrix(COUNTS), ["a", "b", "a", "c", "a", "d"])
+    table = files.read_h5ad(Path("screen.h5ad"), files.Roles(ignore=["d", "depth"]), [])
+    assert list(table.frame) == ["a", "b", "a-1", "c", "a-2"]
+    np.testing.assert_array_equal(table.frame, COUNTS[:, :5])
+    assert "2 in all" in table.notes[1]
+
+
+def test_h5ad_refusals(here, capsys, monkeypatch):
+    def refusal(options="--actions guide"):
+        assert main(f"fit screen.h5ad {FIT} {options}".split()) == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        return line
+
+    screen(None)
+    assert "there is no matrix 'X' at all" in refusal()
+    screen(None, layers={"spliced": COUNTS})
+    assert "there is no matrix 'X' among 'spliced'" in refusal()
+    screen(COUNTS)
+    assert "no column 'gide' among 'guide', 'depth', 't', 'g0'" in refusal("--actions gide")
+    Path("screen.h5ad").write_bytes(Path("screen.h5ad").read_bytes()[:-2000])
+    assert "it is damaged, or is not a .h5ad file" in refusal()
+    monkeypatch.setitem(sys.modules, "anndata", None)
+    assert 'pip install ".[h5ad]"' in refusal()

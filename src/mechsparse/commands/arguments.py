@@ -57,7 +57,10 @@ def decimal_mark(text: str) -> str:
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say which file to read, and how."""
-    parser.add_argument("file", type=Path, metavar="FILE", help=".csv, .xlsx, .parquet or .npz")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help=".csv, .xlsx, .parquet, .h5ad or .npz"
+    )
+    parser.add_argument("--layer", help="the matrix of an .h5ad file; default: counts, or else X")
     parser.add_argument(
         "--decimal",
         type=decimal_mark,
@@ -71,6 +74,8 @@ def about(file: Path) -> Iterator[None]:
     """Turn the library's complaints about data into one line that starts with the file's name."""
     if not file.is_file():
         raise CommandError(f"{file}: {'it is not a file' if file.exists() else 'no such file'}")
+    if file.suffix.lower() == ".h5ad":
+        require_extra("h5ad", "anndata")
     try:
         yield
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from mechsparse import atomic
 from mechsparse.commands import arguments
@@ -26,18 +27,24 @@ def main(args: argparse.Namespace) -> int:
             model = load(args.model, args.device)
         except ValueError as error:
             raise CommandError(error) from None
+        x: Any
+        notes: list[str]
         if args.file.suffix.lower() == ".npz":
-            x, _, _ = files.read_npz(args.file)
+            x, keys, notes = files.read_npz(args.file)[0], None, []
             if x.ndim not in (2, 3):
                 raise ValueError(f"x must be (n, T, d_x) or (n, d_x); got shape {x.shape}")
-            z, keys = model.transform(x), None
+        elif args.file.suffix.lower() == ".h5ad":
+            x, keys, _, notes = files.read_h5ad(
+                args.file, files.Roles(), model.key_names_, args.layer
+            )
         else:
-            table, keys = files.read_observations(
+            x, keys = files.read_observations(
                 args.file, model.feature_names_, model.key_names_, args.decimal
             )
-            z = model.transform(table)
-            for note in table.attrs["notes"]:
-                print(f"Note: {note}")
+            notes = x.attrs["notes"]
+        z = model.transform(x)
+    for note in notes:
+        print(f"Note: {note}")
     atomic.write(args.out, files.latents_csv(z, keys))
     print(f"Wrote {z[..., 0].size:,} rows of {z.shape[-1]} latents to {args.out}")
     return 0

@@ -138,7 +138,11 @@ def _read(args: argparse.Namespace) -> Data:
     named = [text.partition("=")[0] for text in args.control if "=" in text]
     require(named, args.actions + args.categorical, "action column")
     roles = roles._replace(categorical=named + args.categorical)
-    table = files.read_table(args.file, roles, args.decimal)
+    if args.file.suffix.lower() == ".h5ad":
+        keys = [key for key in (args.episode, args.time) if key]
+        table = files.read_h5ad(args.file, roles, keys, args.layer)
+    else:
+        table = files.read_table(args.file, roles, args.decimal)
     options = table.roles._asdict() | {"control": _control(args.control, table)}
     return Data(table.frame, options, table.keys, table.notes)
 

@@ -158,7 +158,8 @@ class MechanismSparsity(BaseEstimator):
             Sequences ``(n, T, d_x)`` with ``T >= 2``; a list of episodes ``(T_i, d_x)``;
             independent rows ``(n, d_x)``; or a DataFrame with a row for each frame. Episodes and
             actions may be DataFrames too. All names are kept, and later input is matched by them.
-            Arrays and columns may be sparse.
+            Arrays and columns may be sparse. An AnnData counts as a DataFrame of its genes, from
+            ``layers["counts"]`` or else ``X``, and of the columns of ``obs`` that are named below.
         y
             Must be None; scikit-learn's tools pass it.
         actions

@@ -7,7 +7,7 @@ any DataFrame.
 
 from mechsparse.files.formats import read_npz
 from mechsparse.files.output import graph_csv, latents_csv
-from mechsparse.files.tables import Table, read_observations, read_table
+from mechsparse.files.tables import Table, read_h5ad, read_observations, read_table
 from mechsparse.inputs.names import Roles
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Table",
     "graph_csv",
     "latents_csv",
+    "read_h5ad",
     "read_npz",
     "read_observations",
     "read_table",

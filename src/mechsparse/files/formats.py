@@ -1,15 +1,17 @@
-"""The cells of text files, workbooks and Parquet files, and the arrays of ``.npz`` files."""
+"""The cells of text files, workbooks and Parquet files, and what ``.npz`` and ``.h5ad`` hold."""
 
 import csv
 import gzip
 import io
 import re
 import unicodedata
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +46,7 @@ def read_cells(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.Data
         return _delimited(_workbook(path, notes).encode(), wanted, notes)
     if name.endswith((".parquet", ".pq")):
         return _parquet(path), None
-    raise ValueError("the name must end in .csv, .tsv, .txt, .xlsx, .parquet or .npz")
+    raise ValueError("the name must end in .csv, .tsv, .txt, .xlsx, .parquet, .h5ad or .npz")
 
 
 def _text(path: Path, notes: list[str]) -> str:
@@ -174,6 +176,15 @@ def read_npz(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     check_size("bytes in its arrays", sizes["x"] + sizes.get("actions", 0), MAX_BYTES)
     with _damaged(".npz"), np.load(path, allow_pickle=False) as arrays:
         return np.asarray(arrays["x"]), arrays.get("actions"), others
+
+
+def read_anndata(path: Path) -> Any:
+    """Return the AnnData object of an ``.h5ad`` file. This needs the ``h5ad`` extra."""
+    import anndata
+
+    check_size("bytes in the file", path.stat().st_size, MAX_BYTES)
+    with _damaged(".h5ad"), warnings.catch_warnings(action="ignore"):  # of repeated names
+        return anndata.read_h5ad(path)
 
 
 def _members(path: Path, kind: str) -> dict[str, int]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mechsparse.files.formats import read_cells, tidy
+from mechsparse.files.formats import read_anndata, read_cells, tidy
 from mechsparse.inputs import columns
+from mechsparse.inputs.cells import as_table, chosen_layer, matrices
 from mechsparse.inputs.columns import MISSING, NUMBER, TEXT, refuse
 from mechsparse.inputs.names import Roles, as_names, assign, select
 
@@ -103,6 +104,25 @@ def read_observations(
     table = table.apply(columns.numbers, decimal=decimal)
     table.attrs["notes"] = notes
     return table, cells[keys]
+
+
+def read_h5ad(path: Path, roles: Roles, keys: Sequence[str], layer: str | None = None) -> Table:
+    """Read the genes, and the columns of ``obs`` that have roles.
+
+    The keys are the cells' names, and those of ``keys`` that ``obs`` has.
+    """
+    cells = read_anndata(path)
+    layer = chosen_layer(cells, layer)
+    notes = [f"read the matrix {layer!r}"]
+    if others := [name for name in matrices(cells) if name != layer]:
+        notes[0] += f"; --layer can name another: {', '.join(others)}"
+    if cells.raw is not None:
+        notes.append(".raw was not read; to use it, save adata.raw.to_adata()")
+    if repeats := cells.var_names.duplicated().sum():
+        notes.append(f"repeated gene names got the endings -1, -2, ...; {repeats:,} in all")
+    named = [name for role in roles for name in as_names(role)]
+    roles, frame = assign(as_table(cells, named, layer), roles)
+    return Table(frame, cells.obs.filter(keys).reset_index(names="obs_names"), roles, notes)
 
 
 def _open(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame, str | None]:

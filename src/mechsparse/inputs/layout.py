@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from mechsparse.inputs import columns
+from mechsparse.inputs.cells import as_table
 from mechsparse.inputs.checks import (
     MOST_ACTIONS,
     MOST_LAGS,
@@ -63,6 +64,8 @@ class Layout:
         if not isinstance(control := {} if control is None else control, Mapping):
             raise ValueError(f"control must be like {{'guide': 'none'}}; got {control!r}")
         control = {str(name): columns.label(value) for name, value in control.items()}
+        asked = [actions if depth(actions) < 2 else None, *roles.values()]
+        x = as_table(x, [name for role in asked for name in as_names(role)])
         if isinstance(x, pd.DataFrame) and depth(actions) < 2:
             return cls._of_table(x, Roles(actions, **roles), widest, int(lags), control)
         if given := [role for role, value in roles.items() if as_names(value)]:
@@ -129,6 +132,7 @@ class Layout:
 
     def frames(self, x: Any, actions: Any = None) -> Frames:
         """Read observations and actions like the fitted ones."""
+        x = as_table(x, self.keys + self.actions if self.by_name and depth(actions) < 2 else [])
         if self.time and depth(actions) < 2 and is_episodes(x):
             tables = [t.rename(columns=str) for t in x if isinstance(t, pd.DataFrame)]
             if sum(self.time in table for table in tables) == len(x):  # their times say more
@@ -146,7 +150,7 @@ class Layout:
 
     def observations(self, x: Any) -> np.ndarray:
         """Read observations alone, in their own order. Episodes are laid end to end."""
-        x = matched(x, "x", self.features, self.by_name)
+        x = matched(as_table(x, []), "x", self.features, self.by_name)
         x = np.concatenate(as_episodes(x)) if is_episodes(x) else as_numbers(x, "x", missing=True)
         return check_width(x, len(self.features), "x")
 

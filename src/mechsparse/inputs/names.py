@@ -62,7 +62,9 @@ def require(names: list[str], header: list[str], what: str = "column") -> None:
         shown = ", ".join(repr(other[:60]) for other in header[:8]) + ", ..." * (len(header) > 8)
         close = get_close_matches(name, header[:1000], n=1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"there is no {what} {name!r} among {shown or 'none'}{hint}")
+        raise ValueError(
+            f"there is no {what} {name!r} {shown and 'among '}{shown or 'at all'}{hint}"
+        )
 
 
 def names_in(values: Any, what: str) -> list[str]:

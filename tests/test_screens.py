@@ -289,3 +289,30 @@ def test_h5ad_refusals(here, capsys, monkeypatch):
     assert "it is damaged, or is not a .h5ad file" in refusal()
     monkeypatch.setitem(sys.modules, "anndata", None)
     assert 'pip install ".[h5ad]"' in refusal()
+
+
+def test_the_command_chooses_latents_and_likelihood(here, capsys):
+    assert main("fit screen.csv --actions guide --ignore dose --steps 12 --out run".split()) == 0
+    model, printed = load("run"), capsys.readouterr().out
+    assert f"Latents: {model.n_latents_} (chosen from the data)." in printed
+    assert "Likelihood: counts (chosen from the data)." in printed
+    assert pd.read_csv("run/latents.csv").shape == (90, model.n_latents_)
+
+
+def test_the_command_takes_latents_and_likelihood(here, capsys):
+    assert main(f"fit screen.csv {FIT} --actions guide --likelihood student".split()) == 0
+    assert "Latents: 2 (as given).\nLikelihood: student (as given)." in capsys.readouterr().out
+    assert load("run").likelihood_ == "student"
+
+
+@pytest.mark.parametrize(
+    "option, cause",
+    [
+        ("--latents 0", "expected a positive integer or auto, got '0'"),
+        ("--latents some", "expected a positive integer or auto, got 'some'"),
+        ("--likelihood poisson", "invalid choice: 'poisson'"),
+    ],
+)
+def test_the_command_refuses_other_latents_and_likelihoods(capsys, option, cause):
+    assert main(f"fit screen.csv --out run {option}".split()) == 2
+    assert cause in capsys.readouterr().err

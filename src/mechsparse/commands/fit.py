@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
+LIKELIHOODS = ("auto", "gaussian", "student", "counts")
 
 
 class Data(NamedTuple):
@@ -36,7 +37,8 @@ class Data(NamedTuple):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, arguments.positive
     arguments.add_input(parser)
-    add("--latents", type=count, required=True, metavar="K", help="how many latents to learn")
+    add("--latents", type=_latents, default="auto", metavar="K|auto", help="default: auto")
+    add("--likelihood", choices=LIKELIHOODS, default="auto", help="default: auto")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder to create")
     add("--overwrite", action="store_true", help="replace an earlier fit in DIR")
     add("--max-edges", type=_budget, default="auto", metavar="N|auto|none", help="default: auto")
@@ -83,9 +85,15 @@ def main(args: argparse.Namespace) -> int:
                 folder = checkpoint.path.parent
                 print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
             raise
-    _summarise(model, data)
+    _summarise(model, data, args)
     _add_outputs(model, data, out, args.file.name)
     return 0
+
+
+def _latents(text: str) -> int | Literal["auto"]:
+    if text.lower() != "auto" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a positive integer or auto, got {text!r}")
+    return int(text) if text.isdecimal() else "auto"
 
 
 def _budget(text: str) -> int | Literal["auto"] | None:
@@ -173,6 +181,7 @@ def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "Mec
         args.latents,
         args.max_edges,
         lags=args.lags,
+        likelihood=args.likelihood,
         checkpoint=checkpoint,
         steps=args.steps,
         device=args.device,
@@ -208,14 +217,19 @@ def _save(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> P
     return out
 
 
-def _summarise(model: "MechanismSparsity", data: Data) -> None:
+def _summarise(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> None:
     graph, budget = model.graph_, model.max_edges_
     unit = "transitions" if model.model_.parents.lags else "independent rows"
     how = "chosen from held-out data" if model.max_edges == "auto" else "as given"
     print(
-        f"Fitted {graph.d_z} latents to {model.n_transitions_:,} {unit} "
+        f"Fitted {model.n_latents_} latents to {model.n_transitions_:,} {unit} "
         f"(observed columns: {model.n_features_in_:,}; actions: {graph.d_a})."
     )
+    for name, value, asked in [
+        ("Latents", model.n_latents_, args.latents),
+        ("Likelihood", model.likelihood_, args.likelihood),
+    ]:
+        print(f"{name}: {value} ({'chosen from the data' if asked == 'auto' else 'as given'}).")
     print(
         f"Edges: {graph.n_edges}",
         "(no sparsity)." if budget is None else f"(budget {budget}, {how}).",

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
     from mechsparse.estimator import MechanismSparsity
     from mechsparse.estimator.checkpoint import Checkpoint
+    from mechsparse.files import Table
 
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
+LIKELIHOODS = ("auto", "gaussian", "student", "counts")
 
 
 class Data(NamedTuple):
@@ -35,7 +37,8 @@ class Data(NamedTuple):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, arguments.positive
     arguments.add_input(parser)
-    add("--latents", type=count, required=True, metavar="K", help="how many latents to learn")
+    add("--latents", type=_latents, default="auto", metavar="K|auto", help="default: auto")
+    add("--likelihood", choices=LIKELIHOODS, default="auto", help="default: auto")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder to create")
     add("--overwrite", action="store_true", help="replace an earlier fit in DIR")
     add("--max-edges", type=_budget, default="auto", metavar="N|auto|none", help="default: auto")
@@ -57,6 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(
             option, type=arguments.columns, action="extend", default=[], metavar="A,B", help=meaning
         )
+    meaning = "the category of an action that means no action"
+    add("--control", action="append", default=[], metavar="[COL=]VALUE", help=meaning)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -80,9 +85,15 @@ def main(args: argparse.Namespace) -> int:
                 folder = checkpoint.path.parent
                 print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
             raise
-    _summarise(model, data)
+    _summarise(model, data, args)
     _add_outputs(model, data, out, args.file.name)
     return 0
+
+
+def _latents(text: str) -> int | Literal["auto"]:
+    if text.lower() != "auto" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a positive integer or auto, got {text!r}")
+    return int(text) if text.isdecimal() else "auto"
 
 
 def _budget(text: str) -> int | Literal["auto"] | None:
@@ -118,10 +129,11 @@ def _check_out(out: Path, file: Path, overwrite: bool) -> None:
 
 def _read(args: argparse.Namespace) -> Data:
     from mechsparse import files
+    from mechsparse.inputs.names import require
 
     roles = files.Roles(*(getattr(args, role) for role in files.Roles._fields))
     if args.file.suffix.lower() == ".npz":
-        if given := [role for role, value in roles._asdict().items() if value]:
+        if given := [role for role in (*roles._fields, "control") if getattr(args, role)]:
             raise ValueError(f"--{given[0]} is for tables; an .npz file has no named columns")
         x, actions, unused = files.read_npz(args.file)
         notes = [f"the array {name!r} was not used" for name in unused]
@@ -131,8 +143,35 @@ def _read(args: argparse.Namespace) -> Data:
             "there is neither time nor actions to learn from; name columns with --time, "
             "--episode or --actions"
         )
-    table = files.read_table(args.file, roles, args.decimal)
-    return Data(table.frame, table.roles._asdict(), table.keys, table.notes)
+    named = [text.partition("=")[0] for text in args.control if "=" in text]
+    require(named, args.actions + args.categorical, "action column")
+    roles = roles._replace(categorical=named + args.categorical)
+    if args.file.suffix.lower() == ".h5ad":
+        keys = [key for key in (args.episode, args.time) if key]
+        table = files.read_h5ad(args.file, roles, keys, args.layer)
+    else:
+        table = files.read_table(args.file, roles, args.decimal)
+    options = table.roles._asdict() | {"control": _control(args.control, table)}
+    return Data(table.frame, options, table.keys, table.notes)
+
+
+def _control(given: list[str], table: "Table") -> dict[str, str]:
+    """The control of each column. Those that are named come first among the categorical ones."""
+    from mechsparse.inputs.columns import is_categorical
+
+    actions, categorical, *_ = table.roles
+    values = [text.partition("=")[2] for text in given if "=" in text]
+    pairs = [*zip(categorical, values, strict=False)]
+    for value in (text for text in given if "=" not in text):
+        kinds = [
+            name for name in actions if name in categorical or is_categorical(table.frame[name])
+        ]
+        if len(kinds) != 1:
+            raise ValueError(f"write --control COL={value}, where COL is one of {[*actions]}")
+        pairs.append((kinds[0], value))
+    if len(dict(pairs)) < len(set(pairs)):
+        raise ValueError("--control is given twice for one column; give such rows one label")
+    return dict(pairs)
 
 
 def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "MechanismSparsity":
@@ -142,6 +181,7 @@ def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "Mec
         args.latents,
         args.max_edges,
         lags=args.lags,
+        likelihood=args.likelihood,
         checkpoint=checkpoint,
         steps=args.steps,
         device=args.device,
@@ -177,14 +217,19 @@ def _save(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> P
     return out
 
 
-def _summarise(model: "MechanismSparsity", data: Data) -> None:
+def _summarise(model: "MechanismSparsity", data: Data, args: argparse.Namespace) -> None:
     graph, budget = model.graph_, model.max_edges_
     unit = "transitions" if model.model_.parents.lags else "independent rows"
     how = "chosen from held-out data" if model.max_edges == "auto" else "as given"
     print(
-        f"Fitted {graph.d_z} latents to {model.n_transitions_:,} {unit} "
+        f"Fitted {model.n_latents_} latents to {model.n_transitions_:,} {unit} "
         f"(observed columns: {model.n_features_in_:,}; actions: {graph.d_a})."
     )
+    for name, value, asked in [
+        ("Latents", model.n_latents_, args.latents),
+        ("Likelihood", model.likelihood_, args.likelihood),
+    ]:
+        print(f"{name}: {value} ({'chosen from the data' if asked == 'auto' else 'as given'}).")
     print(
         f"Edges: {graph.n_edges}",
         "(no sparsity)." if budget is None else f"(budget {budget}, {how}).",

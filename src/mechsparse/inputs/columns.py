@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
 
-from mechsparse.inputs.checks import MOST_CATEGORIES, check_size
+from mechsparse.inputs.checks import MOST_ACTIONS, check_size, precision
 
 TEXT = pd.StringDtype("pyarrow")
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -68,7 +68,9 @@ def finite(column: pd.Series) -> np.ndarray:
 
 def matrix(table: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Read every column as numbers, which may be missing, with the rows in this order."""
-    x = np.empty(table.shape[::-1])
+    check_size("values in the table", table.size)
+    single = all(precision(np.asarray(column)) is np.float32 for _, column in table.items())
+    x = np.empty(table.shape[::-1], np.float32 if single else np.float64)
     for values, name in zip(x, table, strict=True):
         read = numbers(table[name]).to_numpy()
         refuse(table[name], np.isinf(read), "is not a finite number")
@@ -90,24 +92,29 @@ def is_categorical(column: pd.Series) -> bool:
 def categories(column: pd.Series) -> list[str]:
     """The names of the values that occur, in sorted order."""
     names = list(dict.fromkeys(_coded(column)[1]))
-    check_size(f"categories in column {column.name!r}", len(names), MOST_CATEGORIES)
+    check_size(f"categories in column {column.name!r}", len(names), MOST_ACTIONS)
     return names
 
 
-def one_hot(column: pd.Series, known: list[str]) -> np.ndarray:
-    """Give each of the ``known`` categories a column, which is True in the rows that have it."""
+def one_hot(column: pd.Series, known: list[str], control: str | None = None) -> np.ndarray:
+    """Give each ``known`` category a column, True in its rows. The ``control``'s is all False."""
     codes, names = _coded(column)
     codes = pd.Index(known).get_indexer(names)[codes]
     refuse(column, codes < 0, "is a category that the model was fitted without")
-    return codes[:, None] == np.arange(len(known))
+    return codes[:, None] == [-1 if name == control else k for k, name in enumerate(known)]
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, and each code's name. One empty cell turns 1 into 1.0: both are "1"."""
+    """Each row's code, and each code's name."""
     refuse(column, column.isna(), "cannot act; only an episode's last actions may be empty")
     codes, values = pd.factorize(column, sort=True)
-    whole = (isinstance(value, float | np.floating) and value.is_integer() for value in values)
-    return codes, [str(int(v) if w else v) for v, w in zip(values, whole, strict=True)]
+    return codes, [*map(label, values)]
+
+
+def label(value: Any) -> str:
+    """A category's name. One empty cell in a column turns 1 into 1.0, so both are "1"."""
+    whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value) if whole else value)
 
 
 def times(column: pd.Series, decimal: str = ".") -> pd.Series:

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from mechsparse import atomic
 
-FORMAT = 3
+FORMAT = 4
 ARRAYS, FACTS = "model.safetensors", "model.json"
 
 Arrays = dict[str, np.ndarray]
@@ -55,7 +55,7 @@ def read(folder: Path) -> tuple[Arrays, Facts]:
         raise ValueError(f"{folder / ARRAYS} is truncated or damaged, or belongs to another model")
     arrays = safetensors.numpy.load(data)
     try:
-        for upgrade in (_from_format_1, _from_format_2)[facts["format"] - 1 :]:
+        for upgrade in (_from_format_1, _from_format_2, _from_format_3)[facts["format"] - 1 :]:
             arrays, facts = upgrade(arrays, facts)
     except (KeyError, TypeError) as error:
         raise ValueError(f"{folder / FACTS} is damaged") from error
@@ -93,3 +93,20 @@ def _from_format_2(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
     }.items():
         arrays = {new + k[len(old) :] if k.startswith(old) else k: v for k, v in arrays.items()}
     return arrays, facts | {"lags": facts["lags"] * facts["temporal"]}
+
+
+def _from_format_3(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
+    """Format 3 had Gaussian noise or a user's, an independent first frame, and two searches."""
+    first = {
+        "model.first.whiten": np.eye(len(arrays["model.basis"]), dtype=np.float32).ravel(),
+        "model.first.correlated": np.array(False),
+    }
+    for config in (facts["config"], facts["params"]["config"]):
+        if isinstance(config, dict):
+            config.update(early_stopping=False, likelihood="gaussian", searches=2)
+            search = config.get("search", {})
+            search.pop("strict_share", None)
+            search["rival"] = search.pop("rival_floor", True) is not None
+    facts["params"]["likelihood"] = "gaussian"
+    law = "own" if "likelihood" in facts["networks"] else "gaussian"
+    return arrays | first, facts | {"likelihood": law}

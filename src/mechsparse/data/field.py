@@ -42,13 +42,9 @@ def _smooth(d_z: int, edges: int, seed: int, **changes: Any) -> Problem:
     return Problem(graph, mechanism="bumps", mixing="smooth", d_x=20, seed=seed, **changes)
 
 
-# Six latents in a chain, of which two are driven. Their self-loops pull them back towards 0.
-_PLANT = Graph(np.eye(6) + np.eye(6, k=-1), np.eye(6)[:, [0, 3]])
-_plant = partial(
-    Problem, _PLANT, mechanism="bumps", mixing="smooth", d_x=24, frames=100, memory=0.6,
-    noise=0.15, observation_noise=0.05,
-)  # fmt: skip
+_plant = partial(System, systems.plant, 6, 2, step=0.5, d_x=24, noise=0.2, observation_noise=0.05)
 _lorenz96 = partial(System, systems.lorenz96, 8, 0, step=0.01, start=(2.3, 3.6))
+_faint = partial(systems.oscillators, link=0.35)
 _genes = partial(System, systems.genes, 5, 1, step=0.1, start=(1.3, 0.6))
 _tanks = partial(System, systems.tanks, 6, 2, step=0.1, start=(1.5, 0.6), frames=50)
 _FAULTS = faults.glitches, faults.missing, faults.uneven, faults.noise_columns, faults.duplicate
@@ -60,6 +56,7 @@ TUNED = {
     "lorenz96": Recording(_lorenz96, 400),
     "pendulums": Recording(partial(System, systems.pendulums, 6, 2, step=0.05, frames=40), 1000),
     "oscillators": Recording(partial(System, systems.oscillators, 8, 0, step=0.05), 400),
+    "oscillators_faint": Recording(partial(System, _faint, 8, 0, step=0.05), 400),
     "smooth_pairs": Recording(partial(_smooth, 7, 15), 50_000),
     "actions_smooth": Recording(partial(named_problem, "actions_smooth"), 200_000),
     "full_graph": Recording(partial(_smooth, 4, 16), 50_000),
@@ -67,7 +64,7 @@ TUNED = {
     "correlated": Recording(partial(_smooth, 7, 15, correlation=0.8), 50_000),
     "triangular": Recording(partial(named_problem, "triangular"), 200_000),
     "screen": Recording(Screen, 25_000),
-    "screen_uneven": Recording(partial(Screen, library_spread=0.5, dispersion=0.1), 25_000),
+    "screen_uneven": Recording(partial(Screen, 15, 100, 200, 5.0, 8000.0, 0.5, 0.1), 25_000),
     **{f"rows_{n}": Recording(partial(_plant, frames=n), 1) for n in (200, 1000, 3000)},
     "drifting": Recording(partial(named_problem, "temporal", frames=50), 8000),
 }

@@ -48,8 +48,6 @@ class Problem:
     noise_range
         Above 1, a latent's parents also set its variance: its standard deviation lies between
         ``noise / noise_range`` and ``noise * noise_range``; see `spread`.
-    memory
-        The share of its value that a latent with a self-loop keeps. Below 1, it cannot drift off.
     correlation
         The correlation between neighbouring latents in the first frame.
     seed
@@ -68,11 +66,10 @@ class Problem:
         noise: float = 0.01,
         observation_noise: float = 0.01,
         noise_range: float = 1.0,
-        memory: float = 1.0,
         correlation: float = 0.0,
         seed: int = 0,
     ) -> None:
-        self.memory, self.correlation = memory, correlation
+        self.correlation = correlation
         self.graph, self.actions, self.seed = graph, actions, seed
         self.noise, self.observation_noise, self.noise_range = noise, observation_noise, noise_range
         self.d_x = 2 * graph.d_z if d_x is None else d_x
@@ -108,7 +105,7 @@ class Problem:
         A latent with a self-loop moves by half its drive; any other latent equals its drive.
         """
         drive = self._driven(z, a)
-        return np.where(self.graph.g_z.diagonal(), self.memory * z + 0.5 * drive, drive)
+        return np.where(self.graph.g_z.diagonal(), z + 0.5 * drive, drive)
 
     def spread(self, z: np.ndarray, a: np.ndarray | None = None) -> np.ndarray | float:
         """The standard deviation of the next latents: ``noise * noise_range ** tanh(drive)``."""

@@ -15,6 +15,12 @@ from mechsparse.theory import Graph
 Rate = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
+def plant(z: np.ndarray, a: np.ndarray) -> np.ndarray:
+    """Six leaky stages in a chain, each saturating the next. The first and fourth are driven."""
+    feed = 1.5 * np.tanh(2 * z - [0.5, -0.3, 0.2, 0, -0.6, 0]) @ np.diag([1, -1, 1, -1, 1], k=1)
+    return feed + 2 * np.tanh(a) @ np.eye(6)[[0, 3]] - z + 0.4 * np.cos(2 * z)
+
+
 def lorenz96(z: np.ndarray, a: np.ndarray) -> np.ndarray:
     """Lorenz's ring of variables, with a forcing of 8, at which it is chaotic."""
     return (np.roll(z, -1, -1) - np.roll(z, 2, -1)) * np.roll(z, 1, -1) - z + 8
@@ -28,11 +34,11 @@ def pendulums(z: np.ndarray, a: np.ndarray) -> np.ndarray:
     return np.concatenate([speed, spring + torque - [4, 6, 9] * np.sin(angle) - 0.2 * speed], -1)
 
 
-def oscillators(z: np.ndarray, a: np.ndarray) -> np.ndarray:
-    """Four van der Pol oscillators in a chain. A link is about a tenth as stiff as their own."""
+def oscillators(z: np.ndarray, a: np.ndarray, link: float = 0.8) -> np.ndarray:
+    """Four van der Pol oscillators in a chain. Their own stiffness is 2 to 5."""
     place, speed = np.split(z, 2, -1)
     links = place @ (np.eye(4, k=1) + np.eye(4, k=-1))
-    force = (1 - place**2) * speed - [2, 3, 4, 5] * place + 0.35 * links
+    force = (1 - place**2) * speed - [2, 3, 4, 5] * place + link * links
     return np.concatenate([speed, force], -1)
 
 

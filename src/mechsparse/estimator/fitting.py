@@ -1,6 +1,7 @@
 """One fit: check the settings against the data, standardise, build the model and train it."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,14 @@ import torch
 from sklearn.utils import check_random_state
 
 from mechsparse import provenance
-from mechsparse.estimator import history, modules
+from mechsparse.estimator import history, likelihood, modules, pilot
 from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import overfitting
 from mechsparse.estimator.recipes import recipe
 from mechsparse.inputs import Frames, Scaler, check_count
 from mechsparse.inputs.checks import MOST_LATENTS, check_size
 from mechsparse.inputs.frames import NOTHING_TO_LEARN
-from mechsparse.model import Parents
+from mechsparse.model import Parents, SequenceVAE
 from mechsparse.runtime import pick_device, seeded
 from mechsparse.training import Config, Constraint, Trainer, Windows
 
@@ -30,29 +31,50 @@ def fit(
     config: Config,
     own: modules.Modules,
     frames: Frames,
+    names: list[str],
     checkpoint: Checkpoint | None,
 ) -> dict[str, Any]:
     """Train a new model, or go on with the checkpoint's. Return the estimator's attributes."""
-    device, lags = pick_device(settings.device), _checked_lags(settings, frames)
-    x, a = Scaler.fit(frames.x, together=bool(own.keys() - {"transition"})), Scaler.fit(frames.a)
-    parents = Parents(int(settings.n_latents), a.width, lags)
-    budget = _checked_budget(settings, parents, x, a)
+    device, given = pick_device(settings.device), _checked_latents(settings, own, frames)
+    lags = _checked_lags(settings, given or 1, frames)
+    law, cells = likelihood.choose(settings.likelihood, config.likelihood, own, frames.x), frames.x
+    if law == "counts":
+        likelihood.check_counts(cells, names)
+    if law == "student":
+        cells = likelihood.without_wild_cells(cells, names)
+    x, a = likelihood.scaler(law, own, cells), Scaler.fit(frames.a)
+    parents = Parents(given or max(x.width, 1), a.width, lags)
+    _check_room(settings, parents, x, a)
     modules.check(own, x.width, parents)
 
     actions = torch.zeros(len(frames.x), a.width, device=device)
     actions[torch.from_numpy(frames.followed(by=min(lags, 1)))] = a.apply(frames.a, device)
-    data = Windows.of(x.apply(frames.x, device), actions, frames.lengths, lags, config.window)
+    data = Windows.of(x.apply(cells, device), actions, frames.lengths, lags, config.window)
     seed, state = int(check_random_state(settings.random_state).randint(2**31 - 1)), None
     if checkpoint:
-        seed, state = checkpoint.open(_described(settings, config, own, data), seed)
+        seed, state = checkpoint.open(_described(settings, config, own, data, law), seed)
+
+    def build(d_z: int, config: Config) -> SequenceVAE:
+        shape = replace(parents, d_z=d_z)
+        return modules.build(x.width, shape, config.architecture, own, law).to(device).train()
+
+    if not lags and _one_at_a_time(actions):
+        config = _narrowed(config)
+    with seeded(seed + 1, device):
+        plan = (
+            state["log"]["plan"]
+            if state
+            else pilot.plan(build, given, data, config, settings.progress)
+        )
+    d_z, config = plan[0], _shortened(config, plan[1])
 
     with seeded(seed, device):
-        model = modules.build(x.width, parents, config.architecture, own).to(device).train()
+        model = build(d_z, config)
         data, held_out = data.split(config.held_out)
-        constraint = None if budget is None else Constraint(model.transition.mask, budget, config)
-        automatic = settings.max_edges == "auto"
-        phases = recipe(model, config, constraint, held_out if automatic else None)
-        trainer = Trainer(model, data, config, phases, constraint)
+        constraint = _constraint(settings.max_edges, model, config)
+        phases = recipe(model, config, constraint, automatic=settings.max_edges == "auto")
+        trainer = Trainer(model, data, config, phases, constraint, held_out=held_out)
+        trainer.log["plan"] = list(plan)
         if state:
             trainer.load_state_dict(state)
         with checkpoint.guarding() if checkpoint else nullcontext():
@@ -67,6 +89,7 @@ def fit(
     return {
         "model_": model,
         "config_": config,
+        "likelihood_": law,
         "x_scaler_": x,
         "a_scaler_": a,
         "history_": pd.DataFrame(trainer.log["history"]).set_index("step"),
@@ -79,11 +102,22 @@ def fit(
     }
 
 
-def _checked_lags(settings: "MechanismSparsity", frames: Frames) -> int:
-    """Return the past frames that a transition reads, if there are enough transitions."""
+def _checked_latents(
+    settings: "MechanismSparsity", own: modules.Modules, frames: Frames
+) -> int | None:
+    """Return the number of latents, or None if they are to be counted."""
     d_z = settings.n_latents
-    check_count("n_latents", d_z, 1, frames.x.shape[1], "the number of observed columns")
-    check_size("latents", d_z, MOST_LATENTS)
+    if isinstance(d_z, str) and d_z == "auto":
+        if own:
+            raise ValueError(f"give n_latents, the number that your {min(own)} is built for")
+        return None
+    check_count("n_latents", d_z, 1, frames.x.shape[1], 'the number of observed columns, or "auto"')
+    check_size("latents", int(d_z), MOST_LATENTS)
+    return int(d_z)
+
+
+def _checked_lags(settings: "MechanismSparsity", d_z: int, frames: Frames) -> int:
+    """Return the past frames that a transition reads, if there are enough transitions."""
     if not frames.temporal and settings.lags != 1:
         raise ValueError(f"lags={settings.lags!r} needs time, but the rows are independent")
     lags = int(settings.lags) * frames.temporal
@@ -95,26 +129,52 @@ def _checked_lags(settings: "MechanismSparsity", frames: Frames) -> int:
     return lags
 
 
-def _checked_budget(
-    settings: "MechanismSparsity", parents: Parents, x: Scaler, a: Scaler
-) -> int | None:
-    """Return the budget to start from, if enough columns vary. ``"auto"`` starts from all edges."""
-    budget, d_z, columns = settings.max_edges, parents.d_z, parents.shape[1]
-    if x.width < d_z:
-        raise ValueError(f"n_latents is {d_z}, but only {x.width} observed columns vary")
-    if not columns:
+def _check_room(settings: "MechanismSparsity", parents: Parents, x: Scaler, a: Scaler) -> None:
+    """Refuse more latents than columns that vary, and more edges than are possible."""
+    if x.width < parents.d_z:
+        raise ValueError(
+            f"n_latents is {settings.n_latents}, but only {x.width} observed columns vary"
+        )
+    if not parents.shape[1]:
         raise ValueError(f"{NOTHING_TO_LEARN}: every action is constant")
-    if budget is None:
+    if settings.max_edges not in (None, "auto"):
+        possible = parents.d_z * (parents.past + len(a.kept))
+        what = 'the number of possible edges, or "auto"'
+        check_count("max_edges", settings.max_edges, 0, possible, what)
+
+
+def _constraint(max_edges: Any, model: SequenceVAE, config: Config) -> Constraint | None:
+    """``"auto"`` starts from every edge."""
+    if max_edges is None:
         return None
-    if budget == "auto":
-        return d_z * columns
-    possible = d_z * (parents.past + len(a.kept))
-    check_count("max_edges", budget, 0, possible, 'the number of possible edges, or "auto"')
-    return int(min(budget, d_z * columns))
+    mask = model.transition.mask
+    every = mask.graph.numel()
+    return Constraint(mask, every if max_edges == "auto" else min(int(max_edges), every), config)
+
+
+def _one_at_a_time(actions: torch.Tensor) -> bool:
+    """Whether the actions are the values of one category, and so can only shift the latents."""
+    on = actions > actions.amin(0)
+    return bool(on.sum(1).max() <= 1 and (on == (actions == actions.amax(0))).all())
+
+
+def _narrowed(config: Config) -> Config:
+    """A shift is linear, so the transition has no use for hidden units."""
+    return replace(
+        config, architecture=replace(config.architecture, mechanism_width=1, dense_width=1)
+    )
+
+
+def _shortened(config: Config, steps: int) -> Config:
+    return replace(
+        config,
+        steps=steps,
+        warmup_steps=config.warmup_steps if steps == config.steps else min(config.warmup_steps, 30),
+    )
 
 
 def _described(
-    settings: "MechanismSparsity", config: Config, own: modules.Modules, data: Windows
+    settings: "MechanismSparsity", config: Config, own: modules.Modules, data: Windows, law: str
 ) -> dict[str, Any]:
     """What a checkpoint must share with this fit. Weights are not among it: it has its own."""
     seed = settings.random_state
@@ -122,6 +182,7 @@ def _described(
         "data": provenance.digest(data.x.cpu(), data.a.cpu(), data.last.cpu()),
         **{name: getattr(settings, name) for name in ("n_latents", "max_edges", "lags")},
         "modules": {name: [w.shape for w in own[name].state_dict().values()] for name in own},
+        "likelihood": law,
         "config": config,
         "random_state": seed if isinstance(seed, Integral) else None,
         "device": data.x.device.type,

@@ -1,6 +1,7 @@
 """Running a trainer while watching it: the progress bar and the training curves."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -19,24 +20,31 @@ def train(
     trainer: Trainer, held_out: Windows, progress: bool, checkpoint: Checkpoint | None
 ) -> None:
     """Take the remaining steps, and now and then `record` them and store the progress."""
-    steps, recent = trainer.config.steps, []
+    last, recent = trainer.config.steps, []
+    for terms in steps(trainer, "fit", progress):
+        recent.append(terms)
+        if trainer.done % math.ceil(last / RECORDS) == 0 or trainer.done == last:
+            record(trainer, held_out, torch.stack(recent).mean(0))
+            recent.clear()
+            if checkpoint:
+                checkpoint.remember(trainer)
+
+
+def steps(trainer: Trainer, name: str, progress: bool) -> Iterator[Tensor]:
+    """The trainer's steps, under a progress bar. A failure of its algebra is a divergence."""
     # Passing disable=False would override a TQDM_DISABLE in the environment.
     quiet: dict[str, Any] = {} if progress else {"disable": True}
-    bar = tqdm(trainer, "fit", steps, initial=trainer.done, **quiet)
     try:
-        for terms in bar:
-            recent.append(terms)
-            if trainer.done % math.ceil(steps / RECORDS) == 0 or trainer.done == steps:
-                elbo = record(trainer, held_out, torch.stack(recent).mean(0))
-                bar.set_postfix(elbo=f"{elbo:.1f}", refresh=False)
-                recent.clear()
-                if checkpoint:
-                    checkpoint.remember(trainer)
+        with tqdm(trainer, name, trainer.config.steps, initial=trainer.done, **quiet) as bar:
+            for terms in bar:
+                if rows := trainer.log.get("history"):
+                    bar.set_postfix_str(f"elbo={rows[-1]['elbo']:.1f}", refresh=False)
+                yield terms
     except torch.linalg.LinAlgError as error:
         raise _diverged(trainer, "a matrix became singular or infinite") from error
 
 
-def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> float:
+def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> None:
     """Add to the logs ``"history"`` and ``"edges"``. Only here do values leave the device."""
     rows, mask = trainer.log.setdefault("history", []), trainer.model.transition.mask
     reconstruction, initial_kl, transition_kl = terms.tolist()
@@ -48,8 +56,8 @@ def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> float:
         "reconstruction": reconstruction,
         "initial_kl": initial_kl,
         "transition_kl": transition_kl,
-        "training_elbo": _measure(trainer, trainer.data) if checked else math.nan,
-        "held_out_elbo": _measure(trainer, held_out) if checked else math.nan,
+        "training_elbo": measure(trainer, trainer.data) if checked else math.nan,
+        "held_out_elbo": measure(trainer, held_out) if checked else math.nan,
         "expected_edges": float(edges.sum()),
         "bound": constraint.bound if constraint else math.nan,
         "multiplier": constraint.multiplier.value.item() if constraint else math.nan,
@@ -58,7 +66,6 @@ def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> float:
         raise _diverged(trainer, f"the ELBO is {elbo}")
     rows.append(row)
     trainer.log.setdefault("edges", []).append(edges.clone())
-    return row["elbo"]
 
 
 @torch.no_grad()
@@ -68,8 +75,8 @@ def first_elbos(trainer: Trainer, data: Windows) -> Tensor:
         return trainer.model.elbo(*data.head(CHECK_FRAMES)).total
 
 
-def _measure(trainer: Trainer, data: Windows) -> float:
-    """The worst 2% are raised to the next one's value, as one stray frame can outweigh the rest."""
+def measure(trainer: Trainer, data: Windows) -> float:
+    """The mean ELBO, with the worst 2% raised: one stray frame can outweigh the rest."""
     elbos = first_elbos(trainer, data)
     return elbos.clamp(min=elbos.quantile(0.02, interpolation="higher")).mean().item()
 

@@ -9,6 +9,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from mechsparse.estimator.likelihood import check_counts
 from mechsparse.inputs import Frames
 from mechsparse.inputs.frames import flat
 from mechsparse.runtime import seeded
@@ -23,6 +24,7 @@ MOST_TRANSITIONS = 4096  # that `transitions` returns
 def encode(fitted: "MechanismSparsity", x: Float[np.ndarray, "... d_x"]) -> np.ndarray:
     """The posterior means. They are NaN for a row with nothing observed."""
     model, scaler = fitted.model_, fitted.x_scaler_
+    _check(fitted, x)
     z = np.empty((*x.shape[:-1], model.d_z), np.float32)
     with _running(fitted) as device:
         _by_rows(lambda rows: model.encode(scaler.apply(rows, device)).cpu().numpy(), x, z)
@@ -84,6 +86,7 @@ def elbo(fitted: "MechanismSparsity", frames: Frames) -> float:
             total += elbos.sum().item()
         return total
 
+    _check(fitted, frames.x)
     overlap, usable = model.parents.lags + 1, frames.lengths > model.parents.lags
     starts, lengths = frames.firsts[usable], frames.lengths[usable]
     kept, log_scale = x_scaler.kept, np.log(x_scaler.scale)  # a missing cell has no units
@@ -100,6 +103,11 @@ def elbo(fitted: "MechanismSparsity", frames: Frames) -> float:
     if not np.isfinite(total):
         raise ValueError("the ELBO overflows: some values are far outside the fitted range")
     return float(total / usable.sum())
+
+
+def _check(fitted: "MechanismSparsity", x: np.ndarray) -> None:
+    if fitted.likelihood_ == "counts":
+        check_counts(x, fitted.feature_names_)
 
 
 def _by_rows(

@@ -32,7 +32,7 @@ class MechanismSparsity(BaseEstimator):
     Parameters
     ----------
     n_latents
-        The number of latents.
+        The number of latents. ``"auto"`` counts them in a short trial fit with too many.
     max_edges
         The most edges that ``g_z`` and ``g_a`` may have together. ``"auto"`` chooses the number
         from held-out data. None means no sparsity: no masks and no basis search.
@@ -45,8 +45,12 @@ class MechanismSparsity(BaseEstimator):
         A torch module in place of the mechanisms; see `mechsparse.model.Transition`. It reads the
         latents and the standardised actions that vary. A copy of it is trained.
     likelihood
-        ``"gaussian"``, or an `Emission` in place of the decoder and its noise. Like a decoder, it
-        is copied, and sees every column centred and on one scale.
+        The law of the observations' noise. ``"student"`` has heavy tails and a scale for each
+        column. ``"counts"`` is a negative binomial, given each row's total. ``"gaussian"`` is the
+        poster's, with one variance. ``"auto"`` takes ``"counts"`` for raw counts and otherwise
+        ``"student"``; under the presets ``"poster"`` and ``"authors"``, and with your own encoder
+        or decoder, it takes ``"gaussian"``. An `Emission` replaces the decoder and its noise. Like
+        a decoder, it is copied, and sees every column centred and on one scale.
     checkpoint
         A folder in which progress is stored now and then. The same call resumes from it, and
         ends where an unbroken fit would. It is removed when the fit ends.
@@ -54,7 +58,8 @@ class MechanismSparsity(BaseEstimator):
         ``"default"``; ``"poster"``, for masks and the constraint without the basis search;
         ``"authors"``, for their sizes and schedule too; or a `Config`.
     steps
-        The number of gradient steps, if not the configuration's.
+        The number of gradient steps, if not the configuration's. Small data get fewer by default,
+        so as not to overfit; a number given here is kept.
     device
         ``"auto"`` takes a CUDA GPU if there is one, and the CPU otherwise.
     random_state
@@ -66,6 +71,10 @@ class MechanismSparsity(BaseEstimator):
     ----------
     graph_ : Graph
         The learned graph. Without sparsity, it has every possible edge.
+    n_latents_ : int
+        The number of latents, as given or counted.
+    likelihood_ : str
+        ``"student"``, ``"counts"``, ``"gaussian"``, or ``"own"`` for an `Emission`.
     max_edges_ : int or None
         The budget that was used.
     budget_path_ : pandas.DataFrame
@@ -91,11 +100,12 @@ class MechanismSparsity(BaseEstimator):
     model_ : SequenceVAE
         The trained networks, which work on the kept columns in standardised units.
     config_ : Config
-        The configuration that was used.
+        The configuration that was used, with the steps that were taken.
     """
 
     model_: SequenceVAE
     config_: Config
+    likelihood_: str
     layout_: Layout
     x_scaler_: Scaler
     a_scaler_: Scaler
@@ -109,14 +119,14 @@ class MechanismSparsity(BaseEstimator):
 
     def __init__(
         self,
-        n_latents: int,
+        n_latents: int | Literal["auto"] = "auto",
         max_edges: int | Literal["auto"] | None = "auto",
         *,
         lags: int = 1,
         encoder: nn.Module | None = None,
         decoder: nn.Module | None = None,
         transition: nn.Module | None = None,
-        likelihood: Literal["gaussian"] | Emission = "gaussian",
+        likelihood: Literal["auto", "gaussian", "student", "counts"] | Emission = "auto",
         checkpoint: str | Path | Checkpoint | None = None,
         config: str | Config = "default",
         steps: int | None = None,
@@ -187,7 +197,8 @@ class MechanismSparsity(BaseEstimator):
             raise ValueError(f"column {layout.features[empty.argmax()]!r} is empty; leave it out")
         store = self.checkpoint
         store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
-        self._keep(fitting.fit(self, config, own, frames, store) | {"layout_": layout})
+        fitted = fitting.fit(self, config, own, frames, layout.features, store)
+        self._keep(fitted | {"layout_": layout})
         if store and not store.keep:
             store.remove()
         if self.overfitting_ > OVERFITTING_LIMIT:
@@ -275,7 +286,7 @@ class MechanismSparsity(BaseEstimator):
     def _keep(self, attributes: dict[str, Any]) -> Self:
         """Take a fit's attributes, all at once, and add those that follow from them."""
         self.__dict__.update(attributes)
-        self.graph_ = Graph.from_adjacency(self.edge_history_[-1])
+        self.graph_, self.n_latents_ = Graph.from_adjacency(self.edge_history_[-1]), self.model_.d_z
         self.feature_names_, self.action_names_ = self.layout_.features, self.layout_.action_names
         self.kept_features_, self.kept_actions_ = self.x_scaler_.kept, self.a_scaler_.kept
         self.key_names_, self.n_features_in_ = self.layout_.keys, len(self.layout_.features)
@@ -297,7 +308,9 @@ class MechanismSparsity(BaseEstimator):
             raise ValueError(
                 f"config must be a Config or one of {', '.join(PRESETS)}; got {self.config!r}"
             )
-        return config if self.steps is None else replace(config, steps=self.steps)
+        if self.steps is None:
+            return config
+        return replace(config, steps=self.steps, early_stopping=False)
 
 
 def load(

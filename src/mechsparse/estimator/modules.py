@@ -22,12 +22,13 @@ Modules = dict[str, Any]
 
 
 def given(parameters: Mapping[str, Any]) -> Modules:
-    """Those of `PARTS` that are not left at their defaults."""
-    defaults = (None, "gaussian")
-    modules = {name: parameters[name] for name in PARTS if parameters[name] not in defaults}
+    """Those of `PARTS` that are modules."""
+    modules = {name: parameters[name] for name in PARTS if parameters[name] is not None}
+    if isinstance(modules.get("likelihood"), str):
+        del modules["likelihood"]
     if not isinstance(modules.get("likelihood"), Emission | None):
         raise ValueError(
-            'likelihood must be "gaussian" or a mechsparse.model.Emission; '
+            "likelihood must be a name or a mechsparse.model.Emission; "
             f"got {modules['likelihood']!r:.60}"
         )
     if "likelihood" in modules and "decoder" in modules:
@@ -37,10 +38,13 @@ def given(parameters: Mapping[str, Any]) -> Modules:
     return modules
 
 
-def build(d_x: int, parents: Parents, architecture: Architecture, modules: Modules) -> SequenceVAE:
+def build(
+    d_x: int, parents: Parents, architecture: Architecture, modules: Modules, likelihood: str
+) -> SequenceVAE:
     """A new model, with copies of the modules."""
     d_z, d_a, lags = parents.d_z, parents.d_a, parents.lags
     copies = {PARTS[name]: deepcopy(module) for name, module in modules.items()}
+    copies.setdefault("emission", likelihood)
     return SequenceVAE(d_x, d_z, d_a, lags > 0, architecture, lags, **copies)
 
 

@@ -1,20 +1,24 @@
 """From a configuration to the phases of a fit. Even a fit of one step passes through them all."""
 
 from functools import partial
+from itertools import pairwise
 from math import prod
+
+import numpy as np
 
 from mechsparse.model import DenseTransition, SequenceVAE
 from mechsparse.search import events
-from mechsparse.training import Config, Constraint, Descent, Phase, Windows
+from mechsparse.search.start import start_networks
+from mechsparse.training import Config, Constraint, Descent, Phase
 from mechsparse.training.phases import Event
 
 
 def recipe(
-    model: SequenceVAE, config: Config, constraint: Constraint | None, held_out: Windows | None
+    model: SequenceVAE, config: Config, constraint: Constraint | None, automatic: bool = False
 ) -> list[Phase]:
     """A dense transition; the mechanisms with every edge; then each descent, and a fixed graph.
 
-    With no ``constraint`` there are no descents. Given ``held_out`` data, each chooses its budget.
+    With no ``constraint`` there are no descents. If ``automatic``, each chooses its budget.
     """
     descents, search = _descents(config), config.basis_search and constraint is not None
     hand_over = min(int(config.dense_until * config.steps), descents[0][0].start)
@@ -22,11 +26,10 @@ def recipe(
         Phase, mechanisms=model.transition.mechanisms, learn_basis=config.architecture.learn_basis
     )
     phases: list[Phase] = []
-    start: list[Event] = [events.start_networks]
+    start: list[Event] = [start_networks]
     if config.dense_until > 0:
-        width = round(max(model.d_z / 10, 1) * config.architecture.dense_width)
-        dense = DenseTransition(model.d_z, prod(model.parents.shape), width).to(model.basis.device)
-        phases = [Phase("dense", range(hand_over), [*start, events.start_dense], mechanisms=dense)]
+        phases = [dense_phase(model, config, hand_over)]
+        dense = phases[0].mechanisms
         start = [partial(events.turn_latents, dense=dense)] * search + [events.fit_mechanisms]
     if constraint is None:
         return [*phases, masked("every edge", range(hand_over, config.steps), start)]
@@ -39,9 +42,9 @@ def recipe(
             afresh = [events.fit_mechanisms, events.turn_latents] * search
             start += [events.offer_every_edge, *(afresh or [events.restart_mechanisms])]
             start += [events.fit_mechanisms]
-        if held_out is not None:
+        if automatic:
             strict = number < len(descents) - 1
-            start += [partial(events.set_budget, held_out=held_out, strict=strict)]
+            start += [partial(events.set_budget, strict=strict)]
         start += [events.favour_useful_edges] * search
         if config.masks:
             phases.append(masked("masks", steps, start, [events.freeze_graph], descent))
@@ -51,8 +54,15 @@ def recipe(
     return phases
 
 
+def dense_phase(model: SequenceVAE, config: Config, steps: int) -> Phase:
+    """The first steps, from a linear start, with one transition for all latents."""
+    width = round(max(model.d_z / 10, 1) * config.architecture.dense_width)
+    dense = DenseTransition(model.d_z, prod(model.parents.shape), width).to(model.basis.device)
+    return Phase("dense", range(steps), [start_networks, events.start_dense], mechanisms=dense)
+
+
 def _descents(config: Config) -> list[tuple[range, Descent]]:
-    """The steps at which masks are drawn, once or twice, and how their bound falls."""
+    """The steps at which masks are drawn, once or more, and how their bound falls."""
     first = min(int(config.masks_from * config.steps), config.steps - 1)
     freeze = max(int(config.freeze_at * config.steps), first + 1)
     second, again = first, config.second_descent_from
@@ -62,6 +72,8 @@ def _descents(config: Config) -> list[tuple[range, Descent]]:
     if second == first:
         return [last]
     if config.basis_search:  # the same descent, earlier
-        return [(range(first, min(first + freeze - second, second)), last[1]), last]
+        starts = np.unique(np.linspace(first, second, max(config.searches, 2), dtype=int)).tolist()
+        early = (range(at, min(at + freeze - second, then)) for at, then in pairwise(starts))
+        return [*((steps, last[1]) for steps in early), last]
     # With no search, a long squeeze has to turn the latents.
     return [(range(first, second), Descent(7 / 8 * (second - first), config.squeeze)), last]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def pack(fitted: "MechanismSparsity") -> tuple[Arrays, Facts]:
     """The inverse of `unpack`."""
     params = fitted.get_params(deep=False)
-    params = {k: v for k, v in params.items() if k not in (*modules.PARTS, "checkpoint")}
+    params = {k: v for k, v in params.items() if k not in (*modules.given(params), "checkpoint")}
     params["device"] = str(fitted.device)
     if isinstance(fitted.config, Config):
         params["config"] = asdict(fitted.config)
@@ -44,6 +44,7 @@ def pack(fitted: "MechanismSparsity") -> tuple[Arrays, Facts]:
         "config": asdict(fitted.config_),
         "layout": asdict(fitted.layout_),
         "lags": fitted.model_.parents.lags,
+        "likelihood": fitted.likelihood_,
         "networks": fitted.own_modules_,
         "history": list(fitted.history_),
         "max_edges": fitted.max_edges_,
@@ -66,7 +67,9 @@ def unpack(
     x, a = Scaler(**group("x.")), Scaler(**group("a."))
     parents = Parents(len(arrays["model.basis"]), a.width, facts["lags"])
     with seeded(0, torch.device("cpu")):
-        model = modules.build(x.width, parents, config.architecture, own).eval()
+        model = modules.build(
+            x.width, parents, config.architecture, own, facts["likelihood"]
+        ).eval()
     model.load_state_dict({name: torch.tensor(v) for name, v in group("model.").items()})
     if "probe" in arrays and not np.allclose(modules.probe(model), arrays["probe"], 0.01, 0.01):
         raise RuntimeError("with the saved weights, the modules give other outputs than they did")
@@ -74,6 +77,7 @@ def unpack(
         "model_": model.to(device),
         "config_": config,
         "layout_": Layout(**facts["layout"] | {"lags": parents.shape[0]}),
+        "likelihood_": facts["likelihood"],
         "x_scaler_": x,
         "a_scaler_": a,
         "history_": pd.DataFrame(group("history.")).set_index("step")[facts["history"]],

@@ -2,7 +2,7 @@
 
 from mechsparse.model.architecture import Architecture
 from mechsparse.model.autoencoder import Autoencoder
-from mechsparse.model.emission import Emission, GaussianEmission
+from mechsparse.model.emission import CountEmission, Emission, GaussianEmission, StudentEmission
 from mechsparse.model.gaussian import Gaussian, log_density
 from mechsparse.model.masks import EdgeMask, gumbel_sigmoid
 from mechsparse.model.mechanisms import DenseTransition, Mechanisms
@@ -15,6 +15,7 @@ __all__ = [
     "MLP",
     "Architecture",
     "Autoencoder",
+    "CountEmission",
     "DenseTransition",
     "EdgeMask",
     "Elbo",
@@ -26,6 +27,7 @@ __all__ = [
     "Parents",
     "Posterior",
     "SequenceVAE",
+    "StudentEmission",
     "Transition",
     "gumbel_sigmoid",
     "log_density",

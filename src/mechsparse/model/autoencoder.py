@@ -7,10 +7,12 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from mechsparse.model.architecture import Architecture
-from mechsparse.model.emission import Emission, GaussianEmission
+from mechsparse.model.emission import EMISSIONS, Emission
 from mechsparse.model.gaussian import Gaussian
 from mechsparse.model.networks import MLP, OwnEncoder
 from mechsparse.model.posterior import Posterior, pull
+
+WILD = 10.0  # standard deviations; beyond them, a cell would spoil the search for glitches
 
 
 class Draw(NamedTuple):
@@ -36,33 +38,45 @@ class Autoencoder(nn.Module):
         architecture: Architecture,
         encoder: nn.Module | None = None,
         decoder: nn.Module | None = None,
-        emission: Emission | None = None,
+        emission: Emission | str = "gaussian",
     ) -> None:
         super().__init__()
         self.d_z, self.architecture, arch = d_z, architecture, architecture
         layers = round(max(d_z / 20, 1) * arch.width), arch.depth, arch.activation, arch.skips
         self.basis = nn.Parameter(torch.eye(d_z))
-        self.emission = emission or GaussianEmission(
-            MLP(d_z, d_x, *layers) if decoder is None else decoder
-        )
+        if isinstance(emission, str):
+            decoder = MLP(d_z, d_x, *layers) if decoder is None else decoder
+            emission = EMISSIONS[emission](decoder, d_x)
+        self.emission = emission
         guesser = MLP(d_x, d_z, *layers) if encoder is None else OwnEncoder(encoder, d_z)
         self.posterior = Posterior(guesser, arch.corrections, arch.full_covariance)
 
     @torch.no_grad()
     def fill(self, x: Float[Tensor, "n d_x"], times: int) -> Float[Tensor, "n d_x"]:
-        """Replace each NaN by what the frame's other cells imply. The encoder needs them all."""
-        if not (rows := x.isnan().any(-1)).any():
+        """Replace missing cells and glitches by what the frame's other cells imply."""
+        emission, encoder = self.emission, self.posterior.encoder
+        tamed = emission.prepare(x.nan_to_num()).clamp(-WILD, WILD)
+        doubtful = emission.mend(x, emission(encoder(tamed))) != x
+        if not (rows := doubtful.any(-1)).any():
             return x
-        seen, filled = ~x[rows].isnan(), x[rows].nan_to_num()
+        given, filled = x[rows], x[rows].masked_fill(doubtful[rows], 0)
         for _ in range(times):
-            filled = filled.where(seen, self.emission(self.posterior.encoder(filled)))
+            filled = emission.mend(given, emission(encoder(emission.prepare(filled))))
         return x.index_put((rows,), filled)
+
+    def infer(self, frames: Float[Tensor, "n d_x"]) -> tuple[Gaussian, Float[Tensor, "n d_z"]]:
+        """The posterior of ``u`` for whole frames, and the encoder's uncorrected guess."""
+        emission = self.emission
+        return self.posterior(emission.prepare(frames), self._expected, emission.log_noise())
+
+    def _expected(self, u: Float[Tensor, "n d_z"]) -> Float[Tensor, "n d_x"]:
+        return self.emission.prepare(self.emission(u))
 
     def encode(self, x: Float[Tensor, "... d_x"]) -> Float[Tensor, "... d_z"]:
         """The posterior mean of the latents, filled and corrected more than training can afford."""
         frames = self.fill(x.reshape(-1, x.shape[-1]), 4 * self.architecture.fills)
-        guess = self.posterior.encoder(frames)
-        u = self.posterior.correct(guess, self.emission, 2 * self.posterior.corrections)
+        guess = self.posterior.encoder(self.emission.prepare(frames))
+        u = self.posterior.correct(guess, self._expected, 2 * self.posterior.corrections)
         return (u @ self.basis.T).view(*x.shape[:-1], self.d_z)
 
     def decode(self, z: Float[Tensor, "... d_z"]) -> Float[Tensor, "... d_x"]:
@@ -77,11 +91,12 @@ class Autoencoder(nn.Module):
         """
         shape, given = x.shape[:2], x.flatten(0, 1)
         frames = given if complete else self.fill(given, self.architecture.fills)
-        q_u, guess = self.posterior(frames, self.emission, self.emission.log_noise())
+        q_u, guess = self.infer(frames)
         u = q_u.sample()
 
         draws = [u, 2 * q_u.mean - u] if self.architecture.antithetic else [u]
-        cells = self.emission.log_prob(frames.repeat(len(draws), 1), torch.cat(draws))
+        scored = given if complete else frames.where(given.isnan(), given)
+        cells = self.emission.log_prob(scored.repeat(len(draws), 1), torch.cat(draws))
         cells = cells.view(len(draws), *x.shape)
         reconstruction = (cells if complete else cells.masked_fill(x.isnan(), 0)).sum(-1).mean(0)
 

@@ -42,12 +42,23 @@ class Parents:
 
 
 class FirstFrame(nn.Module):
-    """A frame with no past has standard normal latents."""
+    """A frame with no past has standard normal latents.
+
+    If the search finds them ``correlated``, it is ``whiten @ z`` that is standard normal.
+    """
+
+    correlated: Tensor
+
+    def __init__(self, d_z: int) -> None:
+        super().__init__()
+        self.whiten = nn.Parameter(torch.eye(d_z).flatten())  # flat, to spare it SOAP
+        self.register_buffer("correlated", torch.tensor(False))
 
     def kl(self, q: Gaussian) -> Float[Tensor, "..."]:
         """The KL divergence from ``q`` to this law."""
-        zero = q.mean.new_zeros(())
-        return q.kl(zero, zero)
+        zero, identity = q.mean.new_zeros(()), torch.eye(q.mean.shape[-1]).to(q.mean)
+        whiten = self.whiten.view_as(identity).where(self.correlated, identity)
+        return q.transformed(whiten).kl(zero, zero)
 
 
 class Transition(nn.Module):

@@ -49,7 +49,8 @@ class SequenceVAE(Autoencoder):
     encoder, decoder
         Networks from ``(n, d_x)`` to ``(n, d_z)`` and back, to use in place of the MLPs.
     mechanisms, emission
-        The module inside the `Transition`, and an `Emission`, which holds its own decoder.
+        The module inside the `Transition`, and an `Emission`, which holds its own decoder, or
+        else the name of one: ``"gaussian"``, ``"student"`` or ``"counts"``.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class SequenceVAE(Autoencoder):
         encoder: nn.Module | None = None,
         decoder: nn.Module | None = None,
         mechanisms: nn.Module | None = None,
-        emission: Emission | None = None,
+        emission: Emission | str = "gaussian",
     ) -> None:
         super().__init__(d_x, d_z, architecture, encoder, decoder, emission)
         self.parents, arch = Parents(d_z, d_a, lags * temporal), architecture
@@ -71,7 +72,7 @@ class SequenceVAE(Autoencoder):
         width = round(max(inputs / 32, 1) * arch.mechanism_width)
         layers = width, arch.mechanism_depth, arch.mechanism_activation
         mask = EdgeMask(d_z, columns, arch.temperature, arch.straight_through, arch.mask_per_sample)
-        self.first = FirstFrame()
+        self.first = FirstFrame(d_z)
         self.transition = Transition(mechanisms or Mechanisms(d_z, inputs, *layers), mask)
 
     def elbo(

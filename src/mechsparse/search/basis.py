@@ -23,12 +23,16 @@ def sparsest_basis(
     noise: Float[Tensor, "d_z d_z"] | None = None,
     categories: Sequence[slice] = (),
     search: Search = Search(),
+    moves: Float[Tensor, "d_z d_z"] | None = None,
 ) -> Float[Tensor, "d_z d_z"]:
     """Find the basis with the fewest edges, scaled so that each latent has variance 1.
 
     Among equally sparse bases, the search prefers independence where the model assumes it. One
     search trusts the transition's ``noise`` (by default, the ``covariance`` again). Over time, a
     second trusts the first frame's ``covariance``, and the sparser result wins.
+
+    With a short time step, every edge is faint. So given the covariance of the latents' ``moves``
+    from one frame to the next, an edge is weighed against how far its child moves.
     """
     root, temporal = torch.linalg.cholesky(covariance), jacobians.numel() > 0
     whiten, white = root.inverse(), torch.eye(len(root), device=root.device)
@@ -36,24 +40,24 @@ def sparsest_basis(
     jacobians = _sketch(whiten @ jacobians @ root if temporal else jacobians, search.sketch)
     effects = _sketch(whiten @ effects, search.sketch)
 
-    def edges(basis: Tensor, floor: float) -> Tensor:
+    pace = white if moves is None else _pace(whiten @ moves @ whiten.T)
+    relative = pace.inverse() @ jacobians
+
+    def count(basis: Tensor, floor: float) -> Tensor:
         energy = edge_energy(basis, jacobians, effects, categories)
         if not temporal:  # nothing else stops a row from dodging all actions
             energy = energy / (energy.sum(-1, keepdim=True) + 1e-6)
-        return count_edges(energy, floor, search.ceiling)
+            return count_edges(energy, floor, search.ceiling)
+        energy = energy / (F.normalize(basis, dim=-1) @ pace).square().sum(-1, keepdim=True)
+        edges = count_edges(energy, floor, search.ceiling)
+        return edges + count_directions(basis, relative, floor, search.ceiling) / 2
 
-    def ranks(basis: Tensor, floor: float) -> Tensor:
-        return count_directions(basis, jacobians, floor, search.ceiling)
-
-    best = _minimise(edges, noise, root, search)
-    if temporal and search.rival_floor:
-        halved = replace(
-            search, restarts=max(search.restarts // 2, 1), last_floor=search.rival_floor
-        )
-        rival = _minimise(lambda *at: ranks(*at) + edges(*at) / 5, white, root, halved)
-        both = torch.stack([best, rival])
-        best = both[(edges(both, 3e-3) + 2 * ranks(both, 3e-3)).argmin()]
-    return best @ whiten
+    if temporal:  # Jacobians are rougher than effects, and each of two searches gets half the work
+        restarts = max(search.restarts // 2, 1)
+        search = replace(search, last_floor=3 * search.last_floor, restarts=restarts)
+    trusted = [noise, white] if temporal and search.rival else [noise]
+    found = torch.stack([_minimise(count, independent, root, search) for independent in trusted])
+    return found[count(found, search.last_floor).argmin()] @ whiten
 
 
 @torch.enable_grad()
@@ -82,6 +86,12 @@ def _minimise(
         loss.sum().backward()
         adam.step()
     return F.normalize(basis[loss.argmin()].detach(), dim=-1)
+
+
+def _pace(moves: Float[Tensor, "d_z d_z"]) -> Float[Tensor, "d_z d_z"]:
+    """Scale each direction by twice its typical move, in standard deviations, but by 1 at most."""
+    variances, directions = torch.linalg.eigh(moves)
+    return directions * (4 * variances).clamp(max=1).sqrt() @ directions.T
 
 
 def _sketch(samples: Tensor, size: int) -> Tensor:

@@ -2,15 +2,19 @@
 
 from copy import deepcopy
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
+from scipy.optimize import isotonic_regression
 from torch import Tensor
 
 from mechsparse.model import SequenceVAE
 from mechsparse.search.ranking import edge_values
 from mechsparse.search.regression import Transitions, log_likelihood, regress, squared_errors
 from mechsparse.training import Search
+
+BY_CHANCE = 3.0  # nats, over all the held-out transitions
 
 
 @torch.no_grad()
@@ -20,16 +24,22 @@ def errors_by_parents(
     """Entry ``[i, k]`` is the held-out squared error of latent ``i`` with ``k`` parents.
 
     In each round, every latent loses the parent that it misses least, and a copy of the
-    mechanisms is fitted again. No latent's error depends on another's parents.
+    mechanisms is fitted again; while there are many parents, only once a sixth have gone. No
+    latent's error depends on another's parents.
     """
     mechanisms, graph = deepcopy(model.transition), torch.ones_like(model.transition.mask.graph)
-    errors, rounds = [], graph.shape[1]
-    steps = max(search.path_steps // rounds, min(search.path_steps, 20))
-    for _ in range(rounds):
-        regress(mechanisms, graph, training, steps, search.refit_rate)
+    errors, most = [], graph.shape[1]
+    refits = {round(most * (5 / 6) ** k) for k in range(most)} | set(range(min(most, 12) + 1))
+    steps = max(search.path_steps // (len(refits) - 1), 1)
+    for count in range(most, 0, -1):
+        if count in refits:
+            regress(mechanisms, graph, training, steps, search.refit_rate, held_out)
+            values = edge_values(
+                mechanisms, *(rows[: max(1024, 20 * most)] for rows in training), graph
+            )
         errors.append(squared_errors(mechanisms, graph, held_out))
-        values = edge_values(mechanisms, training.parents[:1024], training.children[:1024], graph)
-        graph = graph.scatter(1, values.argmin(1, keepdim=True), 0)
+        weakest = values.masked_fill(graph == 0, torch.inf).argmin(1, keepdim=True)
+        graph = graph.scatter(1, weakest, 0)
     errors.append((held_out.children - training.children.mean(0)).square().mean(0))
     return torch.stack(errors[::-1], dim=1)
 
@@ -59,17 +69,40 @@ def best_totals(fits: Float[Tensor, "d_z parents+1"]) -> Float[Tensor, " edges+1
     return path
 
 
+def edge_price(training: Transitions, held_out: int, search: Search = Search()) -> float:
+    """The nats that an edge must gain on the mean transition, given so many ``held_out`` ones.
+
+    One perturbation of a hundred acts on few rows, so it pays for that share of them. The share is
+    taken as 3 over the typical parent's kurtosis. No price is below what chance alone can gain.
+    """
+    squares = (training.parents - training.parents.mean(0)).square()
+    share = (3 * squares.mean(0).square() / squares.square().mean(0)).nan_to_num().median()
+    return max(search.price * min(share.item(), 1), BY_CHANCE / held_out)
+
+
 def choose_budget(
-    path: Float[Tensor, " edges+1"], strict: bool = False, search: Search = Search()
+    path: Float[Tensor, " edges+1"],
+    strict: bool = False,
+    search: Search = Search(),
+    price: float | None = None,
 ) -> int:
     """The budget with the best fit, once each edge has paid its price.
 
-    A false edge that is allowed keeps alive the mixing from which it gains. So a first choice
-    should be ``strict``: it also drops the edges that are worth much less than the typical one.
+    Weak edges that still pay are kept only if the gains do not fall into two groups. A false edge
+    that is allowed keeps alive the mixing from which it gains, so an early choice should be
+    ``strict``: it counts more edges as weak.
     """
-    edges = torch.arange(len(path), device=path.device)
-    budget = int((path - search.price * edges).argmax())
-    if strict and budget:
-        price = (search.strict_share * path.diff()[:budget].quantile(0.6)).clamp(min=search.price)
-        return int((path - price * edges).argmax())
-    return budget
+    price = search.price if price is None else price
+    budget = int((path - price * torch.arange(len(path), device=path.device)).argmax())
+    if len(path) < 3:
+        return budget
+    sure = search.price * (search.strictness if strict else 1)
+    gains = isotonic_regression(path.diff().cpu() / sure, increasing=False).x
+    return min(budget, max(knee(np.log(gains.clip(0, 1) + 0.1)), int((gains > 1).sum())))
+
+
+def knee(values: Float[np.ndarray, " n"]) -> int:
+    """Split sorted values into the two groups whose means explain most. Count the first (Otsu)."""
+    sizes = np.arange(1, len(values))
+    explained = (values - values.mean()).cumsum()[:-1] ** 2 / (sizes * sizes[::-1])
+    return int(sizes[explained.argmax()])

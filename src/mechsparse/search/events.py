@@ -1,45 +1,17 @@
 """What happens between two phases. Each event is given the trainer, and changes its model."""
 
-from typing import Any
-
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mechsparse.model import MLP, DenseTransition, GaussianEmission, Mechanisms, SequenceVAE
+from mechsparse.model import Mechanisms, SequenceVAE
 from mechsparse.model.masks import FIRST_LOGIT, MAX_LOGIT
 from mechsparse.search.basis import sparsest_basis
-from mechsparse.search.budget import budget_path, choose_budget
+from mechsparse.search.budget import budget_path, choose_budget, edge_price
 from mechsparse.search.idle import sparsest_driven_basis
 from mechsparse.search.ranking import cut_to_budget
-from mechsparse.search.regression import Transitions, regress, squared_errors, train_alone
+from mechsparse.search.regression import Transitions, regress, squared_errors
 from mechsparse.search.sensitivities import bends, categories, effects, jacobians
-from mechsparse.training import Batch, Trainer, Windows
-
-
-@torch.no_grad()
-def start_networks(trainer: Trainer) -> None:
-    """Start the encoder as whitened PCA at a random rotation, and the emission as its inverse.
-
-    The misfit sets the noise. A larger one would let the encoder blur what is already clear.
-    """
-    model, d_z, search = trainer.model, trainer.model.d_z, trainer.config.search
-    encoder, emission = model.posterior.encoder, model.emission
-    decoder: Any = emission.decoder if type(emission) is GaussianEmission else None
-    if not all(isinstance(net, MLP) and net.skips for net in (encoder, decoder) if net is not None):
-        return  # a user's encoder or decoder starts itself
-    batch = _head(trainer, 1 / 2)
-    x = batch.x[batch.seen].nan_to_num()  # a missing cell starts at its column's mean
-    values, vectors = torch.linalg.eigh(x.T @ x / len(x))
-    scales, vectors = values[-d_z:].clamp(min=1e-4).sqrt(), vectors[:, -d_z:]
-    rotation = torch.linalg.qr(torch.randn_like(model.basis)).Q
-    encoder.out.weight[:, : x.shape[1]] = (vectors / scales @ rotation).T
-    if decoder is None:  # another law has no formula for its start
-        data = x, encoder(x)
-        train_alone(emission, emission.log_prob, data, search.refit_steps, search.refit_rate)
-        return
-    decoder.out.weight[:, :d_z] = vectors * scales @ rotation
-    if len(values) > d_z:
-        emission.log_variance.copy_(values[:-d_z].mean().clamp(1e-3, 0.05).log())
+from mechsparse.training import Batch, Trainer
 
 
 @torch.no_grad()
@@ -53,26 +25,38 @@ def start_dense(trainer: Trainer) -> None:
 
 
 @torch.no_grad()
-def turn_latents(trainer: Trainer, dense: DenseTransition | None = None) -> None:
+def turn_latents(trainer: Trainer, dense: nn.Module | None = None) -> None:
     """Turn to the basis in which the ``dense`` transition, or else the model's, is sparsest."""
     model, search, batch = trainer.model, trainer.config.search, _head(trainer, 1 / 2)
     transition, z = dense or model.transition, model.encode(batch.x)
     inputs, children = transitions(model, batch, z)
     covariance, noise = _covariance(z[:, 0]), _covariance(children - transition(inputs))
-    groups = categories(inputs.unflatten(1, model.parents.shape)[:, -1, model.parents.past :])
+    latest = inputs.unflatten(1, model.parents.shape)[:, -1]
+    groups = categories(latest[:, model.parents.past :])
     by_action = effects(transition, model.parents, inputs[:2048], groups)
     if model.parents.lags:
         over_time = jacobians(transition, model.parents, inputs[:2048])
-        turn = sparsest_basis(over_time.flatten(0, 1), by_action, covariance, noise, groups, search)
+        moves = _covariance(children - latest[:, : model.d_z])
+        turn = sparsest_basis(
+            over_time.flatten(0, 1), by_action, covariance, noise, groups, search, moves
+        )
+        _settle_first_frame(model, turn @ covariance @ turn.T, search.dependence)
         restart_mechanisms(trainer, bends(turn @ over_time @ turn.inverse(), model.parents.d_a))
     else:  # noise alone settles shears: add what the means leave out
         x = model.fill(batch.x[:2048, 0], model.architecture.fills)
-        q, _ = model.posterior(x, model.emission, model.emission.log_noise())
+        q, _ = model.infer(x)
         factor = q.transformed(model.basis).factor
         noise = noise + (factor.mT @ factor).mean(0)
         turn = sparsest_driven_basis(by_action, covariance, noise, groups, search)
         restart_mechanisms(trainer)
     model.basis.copy_(turn @ model.basis)
+
+
+def _settle_first_frame(model: SequenceVAE, correlation: Tensor, most: float) -> None:
+    """Independence settles shears that the graph leaves open, so keep it where it nearly holds."""
+    root = torch.linalg.cholesky(correlation)
+    model.first.correlated.copy_(-root.diagonal().log().mean() > most)
+    model.first.whiten.copy_(root.inverse().flatten())
 
 
 def restart_mechanisms(trainer: Trainer, aims: Tensor | None = None) -> None:
@@ -86,8 +70,9 @@ def fit_mechanisms(trainer: Trainer) -> None:
     """Train the mechanisms and their variances alone."""
     transition, search = trainer.model.transition, trainer.config.search
     fixed = transitions(trainer.model, _head(trainer, 1))
-    regress(transition, transition.mask.graph, fixed, search.refit_steps, search.refit_rate)
-    residuals = fixed.children[:2048] - transition(fixed.parents[:2048])
+    unseen, graph = _unseen(trainer, 1 / 8), transition.mask.graph
+    regress(transition, graph, fixed, search.refit_steps, search.refit_rate, unseen)
+    residuals = unseen.children - transition(unseen.parents)
     transition.log_variance.copy_(_covariance(residuals).diagonal().log() + 0.1)
 
 
@@ -98,12 +83,15 @@ def offer_every_edge(trainer: Trainer) -> None:
     mask.logits.data.fill_(FIRST_LOGIT)
 
 
-def set_budget(trainer: Trainer, held_out: Windows, strict: bool) -> None:
+def set_budget(trainer: Trainer, strict: bool) -> None:
     """Choose the budget by the held-out fit under each, and log that ``"path"``."""
     model, search = trainer.model, trainer.config.search
-    seen, unseen = (transitions(model, d.head(search.frames)) for d in (trainer.data, held_out))
+    seen, unseen = transitions(model, _head(trainer, 1)), _unseen(trainer, 1)
     path = budget_path(model, seen, unseen, search)
-    trainer.constraint.budget = choose_budget(path, strict, search)
+    distinct = min(len(unseen.children), len((trainer.held_out or trainer.data).starts))
+    trainer.constraint.budget = choose_budget(
+        path, strict, search, edge_price(seen, distinct, search)
+    )
     trainer.log["path"] = path.tolist()
 
 
@@ -141,6 +129,11 @@ def transitions(model: SequenceVAE, batch: Batch, z: Tensor | None = None) -> Tr
 
 def _head(trainer: Trainer, share: float) -> Batch:
     return trainer.data.head(int(share * trainer.config.search.frames))
+
+
+def _unseen(trainer: Trainer, share: float) -> Transitions:
+    data = trainer.held_out or trainer.data
+    return transitions(trainer.model, data.head(int(share * trainer.config.search.frames)))
 
 
 def _covariance(rows: Tensor) -> Tensor:

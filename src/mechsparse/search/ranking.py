@@ -6,6 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+MANY = 32  # parents of one latent
+
 
 @torch.no_grad()
 def edge_values(
@@ -21,9 +23,20 @@ def edge_values(
 
     values, whole = torch.full_like(graph, math.inf), entropy(graph)
     place = graph.cumsum(1) * graph  # mechanisms are separate, so each can lose an edge at once
+    if place.max() > MANY:
+        return _rough_values(mechanisms, parents, children, graph).where(graph > 0, values)
     for k in range(1, int(place.max()) + 1):
         values = torch.where(place == k, (entropy(graph * (place != k)) - whole)[:, None], values)
     return values
+
+
+@torch.enable_grad()
+def _rough_values(mechanisms: nn.Module, parents: Tensor, children: Tensor, graph: Tensor) -> Tensor:
+    """The same to first order. With a mask for each row, one backward pass serves all edges."""
+    masks = graph.expand(len(parents), -1, -1).clone().requires_grad_()
+    errors = children - mechanisms(parents, masks)
+    (moves,) = torch.autograd.grad(errors.sum(), masks)
+    return 0.5 * (moves.var(0) / (errors.detach().var(0)[:, None] + 1e-12)).log1p()
 
 
 @torch.no_grad()

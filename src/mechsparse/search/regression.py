@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from mechsparse.training import Optimiser
 
 LEAST_VARIANCE = 1e-4
+FEW = 4000  # held-out rows
 
 
 class Transitions(NamedTuple):
@@ -38,26 +40,39 @@ def regress(
     data: Transitions,
     steps: int,
     rate: float,
+    held_out: Transitions | None = None,
 ) -> None:
     """Raise the mechanisms' likelihood under a fixed graph."""
 
     def fit(parents: Tensor, children: Tensor) -> Tensor:
         return log_likelihood(squared_errors(mechanisms, graph, Transitions(parents, children)))
 
-    train_alone(mechanisms, fit, data, steps, rate)
+    train_alone(mechanisms, fit, data, steps, rate, held_out)
 
 
 @torch.enable_grad()
 def train_alone(
-    part: nn.Module, fit: Callable[..., Tensor], data: Sequence[Tensor], steps: int, rate: float
+    part: nn.Module,
+    fit: Callable[..., Tensor],
+    data: Sequence[Tensor],
+    steps: int,
+    rate: float,
+    held_out: Sequence[Tensor] | None = None,
 ) -> None:
-    """Maximise the sum of ``fit(*rows)`` in one part's weights, over random rows of the data."""
-    optimiser = Optimiser(part.parameters(), rate, "soap")
-    for step in range(steps):
+    """Maximise the sum of ``fit(*rows)`` in one part's weights, over random rows of the data.
+
+    If the ``held_out`` rows are few, then so are the data: end with the weights that fit them best.
+    """
+    optimiser, best = Optimiser(part.parameters(), rate, "soap"), (-math.inf, part.state_dict())
+    for step in range(steps + 1):
+        if held_out and len(held_out[0]) < FEW and (step % 5 == 0 or step == steps):
+            if (score := fit(*held_out).sum().item()) > best[0]:
+                best = score, deepcopy(part.state_dict())
         rows = torch.randint(len(data[0]), (256,), device=data[0].device)
         loss = -fit(*(values[rows] for values in data)).sum()
-        if not loss.requires_grad:  # a user's module may have nothing to learn
-            return
+        if step == steps or not loss.requires_grad:  # a user's module may have nothing to learn
+            break
         part.zero_grad()
         loss.backward()
         optimiser.step(min(1, (step + 1) / 20, 2 * (1 - step / steps)))
+    part.load_state_dict(best[1])

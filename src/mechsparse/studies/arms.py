@@ -71,7 +71,7 @@ ARMS = {
     "no_search": Arm(training={"basis_search": False}),
     "penalty": Arm(training={"penalty": 0.1}, budget="all"),
     "no_masks": Arm(training={"masks": False}),
-    "no_rival": Arm(search={"rival_floor": None}),
+    "no_rival": Arm(search={"rival": False}),
     "no_idle": Arm(search={"idle_share": -1.0}),
     "no_aim": Arm(search={"aimed": 0.0}),
     # Every edge is on until the step at which the poster's method fixes its graph.

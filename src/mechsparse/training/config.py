@@ -29,17 +29,19 @@ class Search:
     last_floor: float = 1e-3  #: The same at its end.
     ceiling: float = 30.0  #: An energy this many times the floor counts as a whole edge.
     independence: float = 30.0  #: The weight of independence, against the count of edges.
-    rival_floor: float | None = 1e-2  #: The last floor of a rival search by ranks; None for none.
+    rival: bool = True  #: Whether, over time, a second search trusts the first frame's independence.
     idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise.
     idle_share: float = 0.05  #: It is also below this share of the mean direction's.
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
     path_steps: int = 1000  #: The steps of refitting along the whole path of budgets.
-    price: float = 0.02  #: The nats by which an edge must improve a held-out transition.
+    price: float = 0.03  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
-    strict_share: float = 0.35  #: A strict choice asks for this share of a typical edge's worth.
+    strictness: float = 6.0  #: A strict choice may drop edges that gain up to this many prices.
+    dependence: float = 0.05  #: Above these nats a latent, the first frame counts as correlated.
+    pilot_steps: int = 500  #: The length of the trial fit that counts the latents.
 
     def __post_init__(self) -> None:
-        _check_counts(self, "frames", "restarts", "steps", "sketch", "path_steps")
+        _check_counts(self, "frames", "restarts", "steps", "sketch", "path_steps", "pilot_steps")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,11 @@ class Config:
         The model's parts.
     steps
         The number of gradient steps.
+    early_stopping
+        Whether small data get fewer steps: as many as still improve the held-out fit.
+    likelihood
+        What the estimator's ``likelihood="auto"`` means: ``"auto"``, to choose from the data, or
+        the name of an emission.
     batch_frames
         The number of frames in a batch, however they are grouped into sequences.
     optimiser
@@ -74,6 +81,8 @@ class Config:
         If before ``freeze_at``, the bound falls twice, and every edge is offered again now. With
         ``basis_search``, the search is repeated then, on latents that the first graph has
         straightened. Without, the first descent goes well below the budget, to make them turn.
+    searches
+        How many times in all the search and its descent then happen, evenly spaced; at least 2.
     dual_learning_rate, dual_restarts
         The multiplier's ascent; see `Multiplier`.
     penalty
@@ -118,6 +127,9 @@ class Config:
     window: int = 7
     held_out: float = 0.1
     search: Search = field(default_factory=Search)
+    early_stopping: bool = True
+    likelihood: str = "auto"
+    searches: int = 3
 
     def rate(self, step: int) -> float:
         """The learning rate as a fraction of its peak: a ramp, a plateau and a linear decay."""
@@ -132,7 +144,7 @@ class Config:
         return cls(**fields | {name: part(**fields.get(name, {})) for name, part in parts.items()})
 
     def __post_init__(self) -> None:
-        _check_counts(self, "steps", "batch_frames", "window")
+        _check_counts(self, "steps", "batch_frames", "window", "searches")
         if self.optimiser not in ("soap", "adam"):
             raise ValueError(f"optimiser must be soap or adam; got {self.optimiser!r}")
         if not (0 <= self.masks_from <= self.freeze_at <= 1):
@@ -160,6 +172,8 @@ PRESETS = {
         budget_by=0.8,
         freeze_at=0.88,
         dual_learning_rate=0.03,
+        early_stopping=False,
+        likelihood="gaussian",
     ),
     # The authors' own sizes and schedule. A run takes days on a CPU.
     "authors": Config(
@@ -191,5 +205,7 @@ PRESETS = {
         budget_by=0.5,
         freeze_at=1.0,
         dual_learning_rate=5e-4,
+        early_stopping=False,
+        likelihood="gaussian",
     ),
 }

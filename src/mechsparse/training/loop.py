@@ -17,8 +17,8 @@ from mechsparse.training.windows import Windows
 class Trainer:
     """Take a model through the phases of a recipe. Iterating over it takes the remaining steps.
 
-    A ``constraint`` is needed if any phase has a descent. ``log`` keeps lists for whoever wants to
-    add one; they are part of the `state_dict`.
+    A ``constraint`` is needed if any phase has a descent. Events may look at ``held_out`` data, which
+    no step does. ``log`` keeps lists for whoever wants to add one; they are in the `state_dict`.
     """
 
     def __init__(
@@ -29,9 +29,10 @@ class Trainer:
         recipe: Sequence[Phase],
         constraint: Constraint | None = None,
         loss: algorithm.Loss = algorithm.negative_elbo,
+        held_out: Windows | None = None,
     ) -> None:
         self.model, self.data, self.config = model, data, config
-        self.recipe, self.loss = recipe, loss
+        self.recipe, self.loss, self.held_out = recipe, loss, held_out
         self.constraint: Any = constraint
         self.optimiser = Optimiser([], config.learning_rate, config.optimiser)
         self.log: dict[str, list] = {}

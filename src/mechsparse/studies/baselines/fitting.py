@@ -9,7 +9,7 @@ from sklearn.decomposition import FastICA
 
 from mechsparse.inputs import Scaler
 from mechsparse.runtime import pick_device, seeded
-from mechsparse.search.events import start_networks
+from mechsparse.search.start import start_networks
 from mechsparse.studies.baselines.methods import (
     IVAE,
     PCL,

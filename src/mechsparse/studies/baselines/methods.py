@@ -26,7 +26,7 @@ class Baseline(Autoencoder):
 
     def __init__(self, d_x: int, d_z: int, d_side: int, config: Config) -> None:
         super().__init__(d_x, d_z, config.architecture)
-        self.first = FirstFrame()
+        self.first = FirstFrame(self.d_z)
         self.correction_weight = config.correction_weight
 
     def loss(self, x: Frames, side: Side) -> Nats:

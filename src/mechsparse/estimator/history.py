@@ -59,7 +59,7 @@ def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> None:
         "training_elbo": measure(trainer, trainer.data) if checked else math.nan,
         "held_out_elbo": measure(trainer, held_out) if checked else math.nan,
         "expected_edges": float(edges.sum()),
-        "bound": constraint.bound if constraint else math.nan,
+        "bound": constraint.bound.item() if constraint else math.nan,
         "multiplier": constraint.multiplier.value.item() if constraint else math.nan,
     }
     if not math.isfinite(elbo := row["elbo"] + (row["training_elbo"] if checked else 0)):

@@ -50,11 +50,12 @@ class Mechanisms(nn.Module):
     def forward(
         self, parents: Float[Tensor, "n parents"], mask: Float[Tensor, "#n d_z parents"]
     ) -> Float[Tensor, "n d_z"]:
-        h = masked = mask.transpose(0, 1) * parents  # (d_z, n, parents)
+        h = masked = mask.permute(1, 2, 0) * parents.T.contiguous()  # (d_z, parents, n)
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            h = self.activation(torch.baddbmm(bias, h, weight))
-        features = torch.cat([h, masked], dim=-1)  # the parents also act linearly
-        return (features * self.out.mT).sum(-1).T + self.offset
+            h = self.activation(torch.baddbmm(bias.mT, weight.mT, h))
+        of_units, of_parents = self.out.mT.tensor_split([h.shape[1]], dim=-1)
+        means = of_units @ h + of_parents @ masked  # the parents also act linearly
+        return means[:, 0].T + self.offset
 
 
 class DenseTransition(MLP):

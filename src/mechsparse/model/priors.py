@@ -56,7 +56,8 @@ class FirstFrame(nn.Module):
 
     def kl(self, q: Gaussian) -> Float[Tensor, "..."]:
         """The KL divergence from ``q`` to this law."""
-        zero, identity = q.mean.new_zeros(()), torch.eye(q.mean.shape[-1]).to(q.mean)
+        zero = q.mean.new_zeros(())
+        identity = torch.eye(q.mean.shape[-1], dtype=zero.dtype, device=zero.device)
         whiten = self.whiten.view_as(identity).where(self.correlated, identity)
         return q.transformed(whiten).kl(zero, zero)
 

@@ -1,4 +1,4 @@
-"""Five checks of a fit, in plain words. The limits are rules of thumb from synthetic problems."""
+"""Six checks of a fit, in plain words. The limits are rules of thumb from synthetic problems."""
 
 import math
 import warnings
@@ -16,6 +16,7 @@ LEAST_EFFECT = 1e-3  # of a latent in use, as a share of the effect of all
 MOST_UNEXPLAINED, MOST_SHARED_ERROR = 0.01, 1.75
 LEAST_VARIATION, ENOUGH_DIRECTIONS = 0.1, 0.75
 MOST_GAIN, MOST_NOISE_EXCESS, LEAST_STEPS = 1.0, 3.5, 100
+MOST_GROWTH = 1.5  # a random walk gives 1.7, and a steady drift 3
 LEAST_SPARE = 3  # columns beyond the latents; with fewer, errors say little about the noise
 PROBES = 1024  # transitions at which the mechanisms are differentiated, unless edges are many
 
@@ -49,7 +50,7 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
     -------
     list of Finding
         One for each check, in this order: ``"unused latents"``, ``"missing latents"``,
-        ``"variability"``, ``"convergence"`` and ``"overfitting"``.
+        ``"variability"``, ``"convergence"``, ``"overfitting"`` and ``"drift"``.
     """
     with warnings.catch_warnings(action="ignore", category=TransitionsWarning):  # fit has told
         parents, children = model.transitions(x, actions)
@@ -61,12 +62,13 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
         _variability(model, parents, children),
         _convergence(model, seen, frames.lengths),
         _overfitting(model),
+        _drift(measures.growth(model, frames)),
     ]
 
 
 def _unused_latents(seen: Reconstruction) -> Finding:
     d_z, total = len(seen.effects), max(seen.effects.sum(), 1e-12)
-    unused = int((seen.effects < max(LEAST_EFFECT * total, seen.noise)).sum())
+    unused = int((seen.effects < max(LEAST_EFFECT * total, np.median(seen.noise))).sum())
     if not unused:
         measured = (
             "Every direction of the latents moves the observations. The weakest accounts for "
@@ -104,7 +106,7 @@ def _missing_latents(seen: Reconstruction, names: np.ndarray) -> Finding:
         "warning",
         f"{measured} The errors are largest in {worst}.",
         "There may be too few latents: fit again with one more, and see if the errors collapse. "
-        "If they do not, take more steps, or leave out any column that is much noisier than most.",
+        "If they do not, take more steps, or leave out any column that repeats another.",
     )
 
 
@@ -180,6 +182,22 @@ def _overfitting(model: MechanismSparsity) -> Finding:
         return Finding("overfitting", "ok", measured)
     advice = "The latents and the graph may be partly noise. Gather more data, or take fewer steps."
     return Finding("overfitting", "warning", measured, advice)
+
+
+def _drift(growth: float | None) -> Finding:
+    if growth is None:
+        return Finding("drift", "skipped", "This check needs many long runs.")
+    measured = (
+        f"At the end of a run, the latents spread {growth:.1f} times as widely as a third of the "
+        f"way in, beyond what chance explains (limit: {MOST_GROWTH})."
+    )
+    if growth <= MOST_GROWTH:
+        return Finding("drift", "ok", measured)
+    advice = (
+        "They drift without bound, so the networks must learn a range that is wide and thinly "
+        "sampled, and the graph may be wrong. Fit only the first frames of each run."
+    )
+    return Finding("drift", "warning", measured, advice)
 
 
 def _listed(items: Iterable[str], most: int = 8) -> str:

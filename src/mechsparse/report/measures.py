@@ -9,12 +9,14 @@ import torch
 from jaxtyping import Float
 
 from mechsparse.estimator import MechanismSparsity
+from mechsparse.inputs import Frames
 from mechsparse.theory import Span, action_effects, jacobians
 from mechsparse.theory.effects import spread
 from mechsparse.theory.variability import span_of
 from mechsparse.training import Windows
 
 FRAMES, PROBES = 4096, 256  # how many frames are reconstructed, and how many are differentiated
+LONG_RUN = 10  # frames
 
 
 @dataclass(frozen=True)
@@ -33,33 +35,45 @@ class Reconstruction:
     effects_by_latent
         The same for each latent.
     noise
-        The variance of a column's noise, as the model has it.
+        The variance of each column's noise, as the model has it.
     """
 
     errors: Float[np.ndarray, "n d_x"]
     variance: float
     effects: Float[np.ndarray, " d_z"]
     effects_by_latent: Float[np.ndarray, " d_z"]
-    noise: float
+    noise: Float[np.ndarray, " d_x"]
 
     @classmethod
+    @torch.no_grad()
     def of(cls, model: MechanismSparsity, x: Float[np.ndarray, "frames d_x"]) -> Self:
-        """Encode and decode some of the frames."""
+        """Encode and decode some of the frames. Counts are compared as the encoder reads them."""
         x = x[np.random.default_rng(0).choice(len(x), min(len(x), FRAMES), replace=False)]
-        z = model.transform(x).astype(float)
-        kept, scale = model.kept_features_, model.x_scaler_.scale
-        errors = ((x - model.decode(z)) / scale)[:, kept]
-        # A missing cell has no error, so the rest are scaled up to keep their column's mean square.
-        errors = np.nan_to_num(errors) / np.isfinite(errors).mean(0).clip(min=1e-9) ** 0.5
-        variance = float(np.ma.masked_invalid(x / scale)[:, kept].var(axis=0).mean())
+        vae, z = model.model_, model.transform(x).astype(float)
+        emission, given = vae.emission, model.x_scaler_.apply(x, vae.basis.device)
+
+        def read(frames: torch.Tensor) -> np.ndarray:
+            return emission.prepare(frames).cpu().double().numpy()
+
+        def decoded(z: np.ndarray) -> np.ndarray:
+            return read(vae.decode(torch.from_numpy(z).to(vae.basis)))
+
+        filled = vae.fill(given, vae.architecture.fills)
+        seen, sound = read(filled), (filled == given).cpu().numpy()
+        # A missing cell or a glitch has no error, so the rest of its column is scaled up.
+        errors = (seen - decoded(z)) * sound / sound.mean(0).clip(min=1e-9) ** 0.5
 
         probes, shifts = z[:PROBES], 0.05 * np.diag(spread(z))
-        moves = [(model.decode(probes + s) - model.decode(probes - s)) / scale for s in shifts]
+        moves = [decoded(probes + s) - decoded(probes - s) for s in shifts]
         slopes = np.reshape(moves, (len(shifts), -1)) / 0.1  # for one standard deviation
         gram = slopes @ slopes.T / len(probes)
         effects = np.sort(np.linalg.eigvals(gram @ _correlation(z)).real)
-        noise = (2 * model.model_.emission.log_noise()).exp().item()
-        return cls(errors, variance, effects, gram.diagonal(), noise)
+        noise = np.full(errors.shape[1], (2 * emission.log_noise()).exp().item())
+        if model.likelihood_ == "student":
+            noise = emission.get_parameter("log_variance").exp().cpu().numpy()
+        if model.likelihood_ == "counts":  # their noise is no one number
+            noise = np.mean(errors**2, axis=0)
+        return cls(errors, float(seen.var(axis=0).mean()), effects, gram.diagonal(), noise)
 
     @property
     def spare_columns(self) -> int:
@@ -85,8 +99,8 @@ class Reconstruction:
     @property
     def noise_excess(self) -> float:
         """The model's noise level over the one that its errors show. The best ELBO makes it 1."""
-        shown = np.mean(self.errors**2) * self.errors.shape[1] / self.spare_columns
-        return float(np.sqrt(self.noise / max(shown, 1e-12)))
+        shown = np.mean(self.errors**2 / self.noise) * self.errors.shape[1] / self.spare_columns
+        return float(max(shown, 1e-12) ** -0.5)
 
 
 def variability(
@@ -140,6 +154,22 @@ def late_gain(model: MechanismSparsity, lengths: np.ndarray) -> float:
     elbo, steps = model.history_["elbo"], model.config_.steps
     third, fourth = (elbo.loc[steps * k / 4 : steps * (k + 1) / 4].median() for k in (2, 3))
     return float((fourth - third) / (window * model.kept_features_.sum()) * 4000 / steps)
+
+
+def growth(model: MechanismSparsity, frames: Frames) -> float | None:
+    """How much wider the latents lie at the end of a run than a third of the way in.
+
+    It is a ratio of standard deviations, in the direction where it is largest, and beyond what
+    chance gives. None means that too few runs are long enough to tell.
+    """
+    runs = np.flatnonzero(frames.lengths >= LONG_RUN)[:FRAMES]
+    if (chance := (model.n_latents_ / max(len(runs), 1)) ** 0.5) > 0.4:
+        return None
+    firsts, lengths = frames.firsts[runs], frames.lengths[runs]
+    early, late = (model.transform(frames.x[firsts + at]) for at in (lengths // 3, lengths - 1))
+    moments = [(z - early.mean(0)).T @ (z - early.mean(0)) for z in (early, late)]
+    largest = np.linalg.eigvals(np.linalg.pinv(moments[0]) @ moments[1]).real.max()
+    return float(largest**0.5 * (1 - chance) / (1 + chance))
 
 
 def _standardised(rows: np.ndarray) -> np.ndarray:

@@ -4,16 +4,19 @@ A model with a dense transition finds the latents up to a linear map. Among all 
 theorem says, those that make the transition sparsest are consistent with the truth.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
+from mechsparse.replay import Replay
 from mechsparse.search.sparsity import count_directions, count_edges, dependence, edge_energy
-from mechsparse.training import Search
+from mechsparse.training import Optimiser, Search
 
 
 def sparsest_basis(
@@ -29,7 +32,8 @@ def sparsest_basis(
 
     Among equally sparse bases, the search prefers independence where the model assumes it. One
     search trusts the transition's ``noise`` (by default, the ``covariance`` again). Over time, a
-    second trusts the first frame's ``covariance``, and the sparser result wins.
+    second trusts the first frame's ``covariance``, and the sparser result wins. One that leaves
+    the first frame correlated must win by several edges.
 
     With a short time step, every edge is faint. So given the covariance of the latents' ``moves``
     from one frame to the next, an edge is weighed against how far its child moves.
@@ -43,26 +47,36 @@ def sparsest_basis(
     pace = white if moves is None else _pace(whiten @ moves @ whiten.T)
     relative = pace.inverse() @ jacobians
 
-    def count(basis: Tensor, floor: float) -> Tensor:
+    def edges(basis: Tensor, floor: Tensor | float) -> Tensor:
         energy = edge_energy(basis, jacobians, effects, categories)
-        if not temporal:  # nothing else stops a row from dodging all actions
+        if temporal:
+            energy = energy / (F.normalize(basis, dim=-1) @ pace).square().sum(-1, keepdim=True)
+        else:  # nothing else stops a row from dodging all actions
             energy = energy / (energy.sum(-1, keepdim=True) + 1e-6)
-            return count_edges(energy, floor, search.ceiling)
-        energy = energy / (F.normalize(basis, dim=-1) @ pace).square().sum(-1, keepdim=True)
-        edges = count_edges(energy, floor, search.ceiling)
-        return edges + count_directions(basis, relative, floor, search.ceiling) / 2
+        return count_edges(energy, floor, search.ceiling)
 
-    if temporal:  # Jacobians are rougher than effects, and each of two searches gets half the work
-        restarts = max(search.restarts // 2, 1)
-        search = replace(search, last_floor=3 * search.last_floor, restarts=restarts)
-    trusted = [noise, white] if temporal and search.rival else [noise]
-    found = torch.stack([_minimise(count, independent, root, search) for independent in trusted])
-    return found[count(found, search.last_floor).argmin()] @ whiten
+    def count(basis: Tensor, floor: Tensor | float, by_rank: float = 2 / 3) -> Tensor:
+        ranks = count_directions(basis, relative, floor, search.ceiling)
+        return torch.lerp(edges(basis, floor), ranks, by_rank)
+
+    if not temporal:
+        return _minimise(edges, noise, root, search) @ whiten
+
+    # Jacobians are rougher than effects, and each of two searches gets half the restarts.
+    search = replace(search, last_floor=3 * search.last_floor, restarts=-(-search.restarts // 2))
+    best = _minimise(partial(count, by_rank=1 / 3), noise, root, search)
+    if search.rival:
+        rival = _minimise(partial(count, by_rank=5 / 6), white, root, search)
+        lead = count(rival, search.last_floor) - count(best, search.last_floor)
+        correlated = dependence(best, white) / len(best) > search.dependence
+        if lead < search.lead * correlated * math.log(search.ceiling):
+            best = rival
+    return best @ whiten
 
 
 @torch.enable_grad()
 def _minimise(
-    count: Callable[[Tensor, float], Tensor],
+    count: Callable[[Tensor, Tensor | float], Tensor],
     independent: Float[Tensor, "d_z d_z"],
     guess: Float[Tensor, "d_z d_z"],
     search: Search,
@@ -74,18 +88,25 @@ def _minimise(
     root, steps = torch.linalg.cholesky(independent), search.steps
     rows = torch.linalg.qr(torch.randn(search.restarts, *root.shape, device=root.device)).Q
     rows[0], whiten = F.normalize(guess @ root, dim=-1), root.inverse()
-    rows = rows.clone().requires_grad_()
-    adam = torch.optim.Adam([rows])
+    rows = nn.Parameter(rows.contiguous())
+    adam = Optimiser([rows], search.rate, "adam")
+
+    def losses(floor: Tensor | float) -> Float[Tensor, " restarts"]:
+        basis = F.normalize(rows, dim=-1) @ whiten
+        return count(basis, floor) + search.independence * dependence(basis, independent)
+
+    def descend(rate: Tensor, floor: Tensor) -> Tensor:
+        rows.grad = None
+        (loss := losses(floor).sum()).backward()
+        adam.step(rate)
+        return loss.detach()
+
+    replay = Replay(descend, root.device)
     for step in range(steps):
-        adam.param_groups[0]["lr"] = search.rate * (1 - step / steps)
         fallen = min(1, step / (0.75 * steps))
         floor = search.first_floor * (search.last_floor / search.first_floor) ** fallen
-        basis = F.normalize(rows, dim=-1) @ whiten
-        loss = count(basis, floor) + search.independence * dependence(basis, independent)
-        adam.zero_grad()
-        loss.sum().backward()
-        adam.step()
-    return F.normalize(basis[loss.argmin()].detach(), dim=-1)
+        replay(1 - step / steps, floor)
+    return F.normalize(rows[losses(floor).argmin()].detach() @ whiten, dim=-1)
 
 
 def _pace(moves: Float[Tensor, "d_z d_z"]) -> Float[Tensor, "d_z d_z"]:

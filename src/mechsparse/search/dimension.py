@@ -47,7 +47,8 @@ def _unexplained(target: Float[Tensor, " n"], inputs: Float[Tensor, "n k"]) -> F
     """The variance that is left by a regression on random nonlinear features of the inputs."""
     (n, k), width = inputs.shape, min(256, len(inputs) // 4)
     weights = torch.randn(k + 1, width, device=inputs.device).double()
-    features = (inputs / (inputs.std(0) + 1e-9) @ weights[1:] / max(k, 1) ** 0.5 + weights[0]).abs()
+    inputs = inputs / (k * inputs.square().mean(0) + 1e-18).sqrt()
+    features = (inputs @ weights[1:] + weights[0]).abs()
     features = features - features.mean(0)
     gram = features.T @ features + 1e-3 * torch.eye(width, device=inputs.device)
     errors = target - features @ torch.linalg.solve(gram, features.T @ target)

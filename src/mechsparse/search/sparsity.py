@@ -27,7 +27,7 @@ def edge_energy(
         torch.einsum("...ik,nkj->...inj", basis, m) for m in (jacobians, effects)
     )
     if jacobians.shape[-1]:
-        over_time = (over_time.flatten(-3, -2) @ basis.inverse()).view_as(over_time)
+        over_time = (over_time.flatten(-3, -2) @ _inverse(basis)).view_as(over_time)
     usual = torch.zeros_like(by_action)
     for columns in categories:
         usual[..., columns] = by_action[..., columns].median(-1, keepdim=True).values
@@ -35,7 +35,7 @@ def edge_energy(
 
 
 def count_edges(
-    energy: Float[Tensor, "... d_z parents"], floor: float, ceiling: float = Search.ceiling
+    energy: Float[Tensor, "... d_z parents"], floor: Tensor | float, ceiling: float = Search.ceiling
 ) -> Float[Tensor, "..."]:
     """The number of energies well above the floor, up to a scale and a constant."""
     return ((energy + floor) / (energy + ceiling * floor)).log().sum((-2, -1))
@@ -44,7 +44,7 @@ def count_edges(
 def count_directions(
     basis: Float[Tensor, "... d_z d_z"],
     jacobians: Float[Tensor, "n d_z d_z"],
-    floor: float,
+    floor: Tensor | float,
     ceiling: float = Search.ceiling,
 ) -> Float[Tensor, "..."]:
     """The number of directions in which each past latent moves the next ones, summed.
@@ -53,7 +53,7 @@ def count_directions(
     children respond almost alike, their difference looks like a latent without that parent,
     which fools `count_edges`. It cannot fool a count that ignores the children's basis.
     """
-    parents = F.normalize(basis.inverse(), dim=-2)
+    parents = F.normalize(_inverse(basis), dim=-2)
     moves = torch.einsum("nik,...kj->...jni", jacobians, parents)
     spread = moves.mT @ moves / len(jacobians)
     floors = floor * torch.eye(basis.shape[-1], device=basis.device)
@@ -69,3 +69,8 @@ def dependence(
     """
     variances = (basis @ covariance * basis).sum(-1)
     return 0.5 * variances.log().sum(-1) - torch.linalg.slogdet(basis).logabsdet
+
+
+def _inverse(basis: Tensor) -> Tensor:
+    """Unlike ``inverse``, this reads no error code back from a GPU."""
+    return torch.linalg.inv_ex(basis).inverse

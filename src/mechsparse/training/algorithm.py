@@ -42,7 +42,7 @@ def step(
     model: nn.Module,
     loss: Float[Tensor, ""],
     optimiser: Optimiser,
-    rate: float,
+    rate: float | Tensor,
     config: Config,
     constraint: Constraint | None = None,
 ) -> None:

@@ -29,7 +29,7 @@ class Search:
     last_floor: float = 1e-3  #: The same at its end.
     ceiling: float = 30.0  #: An energy this many times the floor counts as a whole edge.
     independence: float = 30.0  #: The weight of independence, against the count of edges.
-    rival: bool = True  #: Whether, over time, a second search trusts the first frame's independence.
+    rival: bool = True  #: Whether a second search trusts the first frame's independence.
     idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise.
     idle_share: float = 0.05  #: It is also below this share of the mean direction's.
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
@@ -38,6 +38,7 @@ class Search:
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
     strictness: float = 6.0  #: A strict choice may drop edges that gain up to this many prices.
     dependence: float = 0.05  #: Above these nats a latent, the first frame counts as correlated.
+    lead: float = 2.0  #: The edges that a basis must save, if it makes the first frame so.
     pilot_steps: int = 500  #: The length of the trial fit that counts the latents.
 
     def __post_init__(self) -> None:

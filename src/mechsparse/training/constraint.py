@@ -54,7 +54,8 @@ class Constraint:
         self.multiplier = Multiplier(
             config.dual_learning_rate * learned, config.dual_restarts and learned
         ).to(mask.logits.device)
-        self.start = self.bound = math.nan  # expected edges: as a descent began, and their bound
+        self.start = math.nan  # the expected edges as a descent began
+        self.bound = mask.logits.new_full((), math.nan)
 
     def tighten(self, descent: Descent, step: int) -> None:
         """Draw masks, under the bound for this step of a descent. It starts at their own count."""
@@ -63,7 +64,7 @@ class Constraint:
             self.start = self.mask.logits.sigmoid().sum().item()
         target = descent.share * self.budget + self.config.slack
         progress = step / max(descent.steps, 1)
-        self.bound = scheduled_budget(progress, max(self.start, target), target)
+        self.bound.fill_(scheduled_budget(progress, max(self.start, target), target))
         self.mask.release()
 
     def state_dict(self) -> list[Any]:

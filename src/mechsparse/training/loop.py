@@ -1,11 +1,13 @@
 """The training loop, which serves every recipe and the baselines too."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
 from mechsparse import runtime
+from mechsparse.replay import Replay, can_replay
 from mechsparse.training import algorithm
 from mechsparse.training.config import Config
 from mechsparse.training.constraint import Constraint
@@ -17,8 +19,8 @@ from mechsparse.training.windows import Windows
 class Trainer:
     """Take a model through the phases of a recipe. Iterating over it takes the remaining steps.
 
-    A ``constraint`` is needed if any phase has a descent. Events may look at ``held_out`` data, which
-    no step does. ``log`` keeps lists for whoever wants to add one; they are in the `state_dict`.
+    A ``constraint`` is needed if any phase has a descent. Events may look at ``held_out`` data,
+    which no step does. ``log`` keeps lists for whoever wants to add one; they are in `state_dict`.
     """
 
     def __init__(
@@ -60,15 +62,22 @@ class Trainer:
         self.model.basis.requires_grad_(phase.learn_basis)
         weights = self.model.named_parameters()
         self.optimiser.follow(w for name, w in weights if name != "transition.mask.logits")
+        known = self.loss is algorithm.negative_elbo and can_replay(self.model)
+        descend = partial(self._descend, self.constraint if phase.descent else None)
+        # Which rows have missing cells is read back from the device.
+        self._replay = Replay(descend, self.data.x.device, known and self.data.complete)
 
     def step(self, phase: Phase) -> Tensor:
-        """Draw a batch, and take one step of the algorithm."""
-        config, constraint = self.config, None
+        """Move the schedules on, and take one step of the algorithm."""
         if phase.descent:
-            constraint = self.constraint
-            constraint.tighten(phase.descent, self.done - phase.steps.start)
+            self.constraint.tighten(phase.descent, self.done - phase.steps.start)
+        terms = self._replay(self.config.rate(self.done))
+        self.optimiser.adapt()
+        return terms
+
+    def _descend(self, constraint: Constraint | None, rate: Tensor) -> Tensor:
+        config = self.config
         loss, terms = self.loss(self.model, self.data.sample(config.batch_frames), config)
-        rate = config.rate(self.done)
         algorithm.step(self.model, loss, self.optimiser, rate, config, constraint)
         return terms
 

@@ -1,6 +1,6 @@
 """SOAP (Vyas et al., 2024): Adam, in the eigenbases of each weight matrix's gradients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -16,6 +16,8 @@ class Soap(torch.optim.Optimizer):
 
     For a gradient ``G``, keep running means of ``G @ G.T`` and ``G.T @ G``, with eigenvectors
     ``U`` and ``V``. Adam runs on ``U.T @ G @ V``, and its step is turned back.
+
+    Call `adapt` after each `step`. A step is always the same operations, so a GPU can replay it.
     """
 
     def __init__(self, params: Iterable[Any], lr: float) -> None:
@@ -23,40 +25,56 @@ class Soap(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        """Update every parameter that has a gradient."""
+        """Update every parameter that has a gradient. Its first gradient only sets the bases."""
+        for weight, grad, state, lr in self._matrices():
+            if state:
+                turned = _turn(grad, state)
+                state["mean"].lerp_(turned, 1 - MOMENTUM)
+                state["square"].lerp_(turned * turned, 1 - MEMORY)
+                step = _turn_back(state["mean"] / state["square"].sqrt().add_(1e-8), state)
+                weight.addcmul_(step, lr * state["unbias"], value=-1)
+
+    @torch.no_grad()
+    def adapt(self) -> None:
+        """Count the step. Now and then, observe its gradient, and refresh the bases."""
+        for _, grad, state, _ in self._matrices():
+            if not state:
+                _start(grad, state)
+            elif state["t"] % OBSERVE_EVERY == 0:
+                for side, g in _sides(grad):
+                    state[f"{side}_gram"].lerp_(g @ g.mT, 1 - MEMORY**OBSERVE_EVERY)
+                if state["t"] % REFRESH_EVERY == 0:
+                    _refresh(state)
+            t = state["t"] = state["t"] + 1
+            state["unbias"].fill_((1 - MEMORY**t) ** 0.5 / (1 - MOMENTUM**t))
+
+    def _matrices(self) -> Iterator[tuple[Tensor, Tensor, dict[str, Any], Any]]:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:
                     last = -1 if weight.ndim > 3 else 1  # a convolution's kernel is one matrix
                     matrix, grad = weight.flatten(1, last), weight.grad.flatten(1, last)
-                    self._update(matrix, grad, self.state[weight], group["lr"])
+                    yield matrix, grad, self.state[weight], group["lr"]
 
-    def _update(self, weight: Tensor, grad: Tensor, state: dict[str, Any], lr: float) -> None:
-        if not state:  # the first gradient only sets the bases
-            state.update(t=0, mean=torch.zeros_like(grad), square=torch.zeros_like(grad))
-            for side, g in _sides(grad):
-                state[f"{side}_gram"] = g @ g.mT
-                state[side] = torch.linalg.eigh((g @ g.mT).double())[1].flip(-1).to(g).contiguous()
-            return
-        t = state["t"] = state["t"] + 1
-        turned = _turn(grad, state)
-        state["mean"].lerp_(turned, 1 - MOMENTUM)
-        state["square"].lerp_(turned * turned, 1 - MEMORY)
-        step = _turn_back(state["mean"] / state["square"].sqrt().add_(1e-8), state)
-        weight.sub_(step, alpha=lr * (1 - MEMORY**t) ** 0.5 / (1 - MOMENTUM**t))
 
-        if t % OBSERVE_EVERY == 0:
-            for side, g in _sides(grad):
-                state[f"{side}_gram"].lerp_(g @ g.mT, 1 - MEMORY**OBSERVE_EVERY)
-        if t % REFRESH_EVERY == 0:
-            mean = _turn_back(state["mean"], state)
-            for side, _ in _sides(grad):  # one step of the power method, largest values first
-                product = state[f"{side}_gram"] @ state[side]
-                order = (product * state[side]).sum(-2, keepdim=True).argsort(descending=True)
-                state[side] = torch.linalg.qr(product.take_along_dim(order, -1)).Q.contiguous()
-                order, axis = (order.mT, -2) if side == "left" else (order, -1)
-                state["square"] = state["square"].take_along_dim(order, axis)
-            state["mean"] = _turn(mean, state)
+def _start(grad: Tensor, state: dict[str, Any]) -> None:
+    state.update(t=0, mean=torch.zeros_like(grad), square=torch.zeros_like(grad))
+    state["unbias"] = grad.new_ones(())
+    for side, g in _sides(grad):
+        state[f"{side}_gram"] = g @ g.mT
+        state[side] = torch.linalg.eigh((g @ g.mT).double())[1].flip(-1).to(g).contiguous()
+
+
+def _refresh(state: dict[str, Any]) -> None:
+    """One step of the power method on each side, with the largest values first."""
+    mean = _turn_back(state["mean"], state)
+    for side, _ in _sides(mean):
+        product = state[f"{side}_gram"] @ state[side]
+        order = (product * state[side]).sum(-2, keepdim=True).argsort(descending=True)
+        state[side].copy_(torch.linalg.qr(product.take_along_dim(order, -1)).Q)
+        order, axis = (order.mT, -2) if side == "left" else (order, -1)
+        state["square"].copy_(state["square"].take_along_dim(order, axis))
+    state["mean"].copy_(_turn(mean, state))
 
 
 def _sides(grad: Tensor) -> list[tuple[str, Tensor]]:

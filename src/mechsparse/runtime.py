@@ -6,10 +6,13 @@ from contextlib import contextmanager
 import torch
 
 
-def pick_device(name: str) -> torch.device:
-    """Turn ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"`` into a device that is present."""
+def pick_device(name: str, gainful: bool = True) -> torch.device:
+    """Turn ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"`` into a device that is present.
+
+    ``"auto"`` takes a GPU if there is one, and if it would be ``gainful``.
+    """
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if gainful and torch.cuda.is_available() else "cpu"
     kind, colon, index = str(name).partition(":")
     if kind not in ("cpu", "cuda") or (colon and not index.isdigit()):
         raise ValueError(f"device must be auto, cpu, cuda or cuda:N; got {name!r}")

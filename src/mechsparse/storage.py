@@ -109,4 +109,4 @@ def _from_format_3(arrays: Arrays, facts: Facts) -> tuple[Arrays, Facts]:
             search["rival"] = search.pop("rival_floor", True) is not None
     facts["params"]["likelihood"] = "gaussian"
     law = "own" if "likelihood" in facts["networks"] else "gaussian"
-    return arrays | first, facts | {"likelihood": law}
+    return arrays | first, facts | {"likelihood": law, "device": None}

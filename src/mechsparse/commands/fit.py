@@ -223,7 +223,7 @@ def _summarise(model: "MechanismSparsity", data: Data, args: argparse.Namespace)
     how = "chosen from held-out data" if model.max_edges == "auto" else "as given"
     print(
         f"Fitted {model.n_latents_} latents to {model.n_transitions_:,} {unit} "
-        f"(observed columns: {model.n_features_in_:,}; actions: {graph.d_a})."
+        f"(observed columns: {model.n_features_in_:,}; actions: {graph.d_a}), on {model.device_}."
     )
     for name, value, asked in [
         ("Latents", model.n_latents_, args.latents),

@@ -11,7 +11,7 @@ import torch
 from sklearn.utils import check_random_state
 
 from mechsparse import provenance
-from mechsparse.estimator import history, likelihood, modules, pilot
+from mechsparse.estimator import history, likelihood, modules, pilot, sizing
 from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import overfitting
 from mechsparse.estimator.recipes import recipe
@@ -35,7 +35,8 @@ def fit(
     checkpoint: Checkpoint | None,
 ) -> dict[str, Any]:
     """Train a new model, or go on with the checkpoint's. Return the estimator's attributes."""
-    device, given = pick_device(settings.device), _checked_latents(settings, own, frames)
+    device = pick_device(settings.device, gainful=sizing.gains_from_gpu(own, frames.x))
+    given = _checked_latents(settings, own, frames)
     lags = _checked_lags(settings, given or 1, frames)
     law, cells = likelihood.choose(settings.likelihood, config.likelihood, own, frames.x), frames.x
     if law == "counts":
@@ -58,15 +59,14 @@ def fit(
         shape = replace(parents, d_z=d_z)
         return modules.build(x.width, shape, config.architecture, own, law).to(device).train()
 
-    if not lags and _one_at_a_time(actions):
-        config = _narrowed(config)
+    config = sizing.narrowed(config, actions, lags > 0)
     with seeded(seed + 1, device):
         plan = (
             state["log"]["plan"]
             if state
             else pilot.plan(build, given, data, config, settings.progress)
         )
-    d_z, config = plan[0], _shortened(config, plan[1])
+    d_z, config = plan[0], sizing.shortened(config, plan[1])
 
     with seeded(seed, device):
         model = build(d_z, config)
@@ -90,6 +90,7 @@ def fit(
         "model_": model,
         "config_": config,
         "likelihood_": law,
+        "device_": device.type,
         "x_scaler_": x,
         "a_scaler_": a,
         "history_": pd.DataFrame(trainer.log["history"]).set_index("step"),
@@ -150,27 +151,6 @@ def _constraint(max_edges: Any, model: SequenceVAE, config: Config) -> Constrain
     mask = model.transition.mask
     every = mask.graph.numel()
     return Constraint(mask, every if max_edges == "auto" else min(int(max_edges), every), config)
-
-
-def _one_at_a_time(actions: torch.Tensor) -> bool:
-    """Whether the actions are the values of one category, and so can only shift the latents."""
-    on = actions > actions.amin(0)
-    return bool(on.sum(1).max() <= 1 and (on == (actions == actions.amax(0))).all())
-
-
-def _narrowed(config: Config) -> Config:
-    """A shift is linear, so the transition has no use for hidden units."""
-    return replace(
-        config, architecture=replace(config.architecture, mechanism_width=1, dense_width=1)
-    )
-
-
-def _shortened(config: Config, steps: int) -> Config:
-    return replace(
-        config,
-        steps=steps,
-        warmup_steps=config.warmup_steps if steps == config.steps else min(config.warmup_steps, 30),
-    )
 
 
 def _described(

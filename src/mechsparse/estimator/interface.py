@@ -75,6 +75,8 @@ class MechanismSparsity(BaseEstimator):
         The number of latents, as given or counted.
     likelihood_ : str
         ``"student"``, ``"counts"``, ``"gaussian"``, or ``"own"`` for an `Emission`.
+    device_ : str or None
+        Where it was trained: ``"cpu"`` or ``"cuda"``. None for a model saved before format 4.
     max_edges_ : int or None
         The budget that was used.
     budget_path_ : pandas.DataFrame
@@ -100,12 +102,13 @@ class MechanismSparsity(BaseEstimator):
     model_ : SequenceVAE
         The trained networks, which work on the kept columns in standardised units.
     config_ : Config
-        The configuration that was used, with the steps that were taken.
+        The configuration that was used, with the steps and the widths that these data got.
     """
 
     model_: SequenceVAE
     config_: Config
     likelihood_: str
+    device_: str | None
     layout_: Layout
     x_scaler_: Scaler
     a_scaler_: Scaler

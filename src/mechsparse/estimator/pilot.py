@@ -8,12 +8,12 @@ import torch
 
 from mechsparse.estimator import history
 from mechsparse.estimator.recipes import dense_phase
+from mechsparse.estimator.sizing import SHORT_WARMUP
 from mechsparse.inputs.checks import MOST_LATENTS
 from mechsparse.model import Architecture, SequenceVAE
 from mechsparse.search import dimension, start
 from mechsparse.training import Config, Trainer, Windows
 
-WARMUP = 30  # steps, in a short fit
 MANY_PASSES = 50  # over the data; a fit that would make more is stopped early if it overfits
 STRETCH = 1.5  # a whole fit's rate falls, so it overfits this much later than the trial does
 
@@ -37,12 +37,12 @@ def plan(
         return d_z, config.steps
     trial = replace(config, steps=max(config.steps // 2, 1))
     best = _train(build(d_z, trial), data, trial, "trial" if progress else "", watch=True)
-    return d_z, min(config.steps, math.ceil(STRETCH * best)) if best else config.steps
+    return d_z, math.ceil(STRETCH * best) if best else config.steps
 
 
 def _train(model: SequenceVAE, data: Windows, config: Config, name: str, watch: bool) -> int | None:
     """Train. If the held-out fit is watched, and clearly passes its best, return that step."""
-    config = replace(config, warmup_steps=WARMUP, decay=0.4)
+    config = replace(config, warmup_steps=SHORT_WARMUP, decay=0.4)
     data, held_out = data.split(config.held_out)
     trainer = Trainer(model, data, config, [dense_phase(model, config, config.steps)])
     best, best_step = -math.inf, 10

@@ -31,7 +31,9 @@ def edge_values(
 
 
 @torch.enable_grad()
-def _rough_values(mechanisms: nn.Module, parents: Tensor, children: Tensor, graph: Tensor) -> Tensor:
+def _rough_values(
+    mechanisms: nn.Module, parents: Tensor, children: Tensor, graph: Tensor
+) -> Tensor:
     """The same to first order. With a mask for each row, one backward pass serves all edges."""
     masks = graph.expand(len(parents), -1, -1).clone().requires_grad_()
     errors = children - mechanisms(parents, masks)

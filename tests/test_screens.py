@@ -223,8 +223,7 @@ CELLS = [f"cell{i}" for i in range(90)]
 
 def screen(x, genes=GENES, **parts):
     """Write ``screen.h5ad``, and return what is in it."""
-    # This version of anndata cannot write the text type of pandas 3.
-    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
+    with warnings.catch_warnings(action="ignore"):
         obs = pd.DataFrame({"guide": GUIDES, "depth": COUNTS.sum(1), "t": range(90)}, CELLS)
         anndata.AnnData(x, obs, pd.DataFrame(index=genes), **parts).write_h5ad("screen.h5ad")
         return anndata.read_h5ad("screen.h5ad")

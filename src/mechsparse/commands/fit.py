@@ -80,7 +80,7 @@ def main(args: argparse.Namespace) -> int:
             checkpoint.remove()  # only now is the fit safe without it
         except FloatingPointError as error:
             raise Failure(error) from None
-        except (KeyboardInterrupt, Failure):
+        except KeyboardInterrupt, Failure:
             if checkpoint.path.exists():
                 folder = checkpoint.path.parent
                 print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)

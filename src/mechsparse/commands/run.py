@@ -94,7 +94,7 @@ def _parse(name: str, text: str, default: Any) -> Any:
         return text
     try:
         value = ast.literal_eval(text.capitalize() if isinstance(default, bool) else text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         value = None
     if isinstance(default, float) or default is None:
         if type(value) not in (int, float) or not math.isfinite(value):

@@ -38,4 +38,4 @@ def chosen_layer(cells: Any, layer: str | None) -> str:
 
 def matrices(cells: Any) -> list[str]:
     """The names of the matrices of cells by genes."""
-    return ["X"] * (cells.X is not None) + [*cells.layers]
+    return ["X"] * (cells.X is not None) + [name for name in cells.layers if name]  # None names X

@@ -113,7 +113,7 @@ def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def label(value: Any) -> str:
     """A category's name. One empty cell in a column turns 1 into 1.0, so both are "1"."""
-    whole = isinstance(value, float | np.floating) and value.is_integer()
+    whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if whole else value)
 
 

@@ -61,7 +61,7 @@ STUDIES = {
         tuple(
             (problem, arm)
             for problem, methods in CHOSEN.items()
-            for arm in ("random", *map(_arm, methods, methods.values()), "supervised")
+            for arm in ("random", *(_arm(*chosen) for chosen in methods.items()), "supervised")
         ),
         __name__,
     ),

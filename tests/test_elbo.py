@@ -181,6 +181,7 @@ def test_a_nearly_singular_spread_does_not_overflow_the_correction():
 def test_the_correction_moves_only_the_encoder_and_the_bound_moves_everything():
     model, data = small_model(3, 1), batch(6, 3, 1)
     model.basis.requires_grad_()
+    model.first.correlated.fill_(True)
     model.transition.mask.release()
 
     def moved(term):
@@ -243,7 +244,7 @@ def linear_gaussian(frames, d_a, memory=0.5, seen=slice(None), **changes):
 
 def estimate(model, x, a, n=8000):
     """The mean of the bound over many draws, and five standard errors."""
-    totals = model.elbo(x.expand(n, -1, -1), a.expand(n, -1, -1)).total
+    totals = model.elbo(x.expand(n, -1, -1), a.expand(n, -1, -1), complete=True).total
     return totals.mean(), 5 * totals.std() / n**0.5
 
 

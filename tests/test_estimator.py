@@ -163,7 +163,7 @@ def test_every_preset_runs_when_shrunk(name):
     config = replace(preset, architecture=replace(preset.architecture, **SIZES), batch_frames=32)
     config = replace(config, search=SHORT)
     model = fit(config=config, steps=10)
-    assert model.config_ == replace(config, steps=10)
+    assert model.config_ == replace(config, steps=10, early_stopping=False)
     assert model.graph_.n_edges <= 5 and np.isfinite(model.transform(data()[0])).all()
 
 
@@ -307,7 +307,8 @@ def test_overfitting_is_told_from_chance():
     noise = np.random.default_rng(0).normal(size=(40, 2, 6))
     config = replace(SEARCH, architecture=Architecture(width=32, depth=1), warmup_steps=1)
     with pytest.warns(UserWarning, match="overfits"):
-        assert tiny(max_edges=None, config=config, steps=150).fit(noise).overfitting_ > 1
+        model = tiny(max_edges=None, config=config, steps=150, likelihood="gaussian").fit(noise)
+    assert model.overfitting_ > 1
     # One step can memorise nothing, though the few held-out sequences are often unlucky.
     assert all(fit(steps=1, random_state=seed).overfitting_ < 1 for seed in range(4))
 

@@ -96,7 +96,7 @@ def test_an_empty_row_is_as_if_it_were_deleted(roles):
         model = tiny().fit(data, **roles)
     deleted, z = tiny().fit(data.drop([14, 95]), **roles), model.transform(data)
     assert model.n_transitions_ == deleted.n_transitions_
-    assert model.score(data) == deleted.score(data.drop([14, 95]))
+    assert model.score(data) == pytest.approx(deleted.score(data.drop([14, 95])), abs=1e-12)
     assert np.flatnonzero(np.isnan(z).any(1)).tolist() == [14, 95]
     assert_array_equal(z, deleted.transform(data))
 

@@ -30,6 +30,16 @@ def checked(problem, n_latents, edges, steps, n=10_000):
     return {f.check: f for f in diagnose(model.fit(x, actions=a), x, a)}
 
 
+@pytest.mark.parametrize(("speed", "status"), [(0, "ok"), (0.3, "warning")])
+def test_drift_is_named(speed, status):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(300, 30, 2)) + speed * np.arange(30)[:, None] * rng.normal(
+        size=(300, 1, 2)
+    )
+    x = rng.normal(z @ rng.normal(size=(2, 6)), 0.05)
+    assert diagnose(quick(2, 2).fit(x), x)[-1][:2] == ("drift", status)
+
+
 def warned(findings):
     return {check for check, finding in findings.items() if finding.status == "warning"}
 
@@ -65,7 +75,7 @@ def reported(folder, model, x, actions=None, **options):
 
 def test_a_healthy_fit_passes_every_check():
     findings = checked(SCENE, 4, 11, 800)
-    assert [f.status for f in findings.values()] == ["ok"] * 5
+    assert [f.status for f in findings.values()] == ["ok"] * 5 + ["skipped"]  # pairs cannot drift
     assert not any(f.advice for f in findings.values())
 
 

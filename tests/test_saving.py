@@ -56,7 +56,14 @@ def test_a_model_of_a_table_comes_back_with_its_names_and_its_budget(tmp_path):
     again = load(tmp_path / "run")
     assert again.score(table) == model.score(table) and again.get_params() == model.get_params()
     assert again.budget_path_.equals(model.budget_path_) and not again.budget_path_.empty
-    for name in ("feature_names", "action_names", "key_names", "max_edges", "n_transitions"):
+    for name in (
+        "feature_names",
+        "action_names",
+        "key_names",
+        "max_edges",
+        "n_transitions",
+        "device",
+    ):
         assert getattr(again, f"{name}_") == getattr(model, f"{name}_")
     assert again.overfitting_ == model.overfitting_
 
@@ -138,7 +145,7 @@ def test_missing_facts_are_named(saved):
         ('"abs"', '"silu"'),
         ('"x0",\n   "x1"', '"x1",\n   "x0"'),
         ('"corrections": 2', '"corrections": 0'),
-        ('"format": 3', '"format": 2'),
+        ('"format": 4', '"format": 2'),
         ('"facts_sha256"', '"other"'),
     ],
 )
@@ -188,7 +195,7 @@ def test_format_1_still_opens(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["format2", "format3"])
+@pytest.mark.parametrize("name", ["format2", "format3", "format4"])
 def test_later_formats_still_open(name):
     """Never regenerate these fixtures either."""
     model, expected = load(FIXTURES / name), np.load(FIXTURES / f"{name}.npz")

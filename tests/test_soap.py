@@ -31,6 +31,8 @@ def error_after(optimiser_class, rate, left, right, target, steps=300):
         optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
         weight.grad = left.T @ left @ (weight - target) @ right @ right.T
         optimiser.step()
+        if optimiser_class is Soap:
+            optimiser.adapt()
     return (weight - target).norm() / target.norm()
 
 
@@ -40,6 +42,7 @@ def follow(gradients):
     optimiser = Soap([weight], lr=0.1)
     for weight.grad in gradients:
         optimiser.step()
+        optimiser.adapt()
     return weight
 
 
@@ -73,6 +76,7 @@ def test_zero_or_missing_gradients_leave_the_weights_alone():
     assert torch.equal(follow(torch.zeros(50, 3, 4)), torch.zeros(3, 4))
     weight = torch.ones(3, 4)
     optimiser = Soap([weight], lr=0.1)
-    optimiser.step()
-    optimiser.step()
+    for _ in range(2):
+        optimiser.step()
+        optimiser.adapt()
     assert torch.equal(weight, torch.ones(3, 4))

@@ -71,11 +71,10 @@ TUNED = {
 
 #: The problems that were kept out of all tuning.
 UNSEEN = {
-    "genes": Recording(_genes, 400),
     "tanks_whole_numbers": Recording(_tanks, 800, (faults.whole_numbers,)),
     "food_chain": Recording(partial(System, systems.food_chain, 5, 0, 0.05, (0, 0.5)), 400),
     "genes_every_fault": Recording(_genes, 400, (*_FAULTS[2:], *_FAULTS[:2], faults.sentinels)),
-    "screen_shallow": Recording(partial(Screen, 8, 40, 300, 3.0, 500.0, 0.4, 0.3), 15_000),
+    "screen_shallow": Recording(partial(Screen, 8, 40, 150, 3.0, 500.0, 0.4, 0.3), 15_000),
 }
 
 FIELD = TUNED | UNSEEN

@@ -130,7 +130,7 @@ class Problem:
             z[rows], a[rows] = self._roll_out(len(z[rows]), rng)
             x[rows] = rng.normal(self.mix(z[rows]), self.observation_noise)
         if self.frames == 1:
-            x, a, z = x[:, 0], a[:, 0], z[:, 0]
+            return Sample(x[:, 0], a[:, 0] if self.graph.d_a else None, z[:, 0])
         return Sample(x, a if self.graph.d_a else None, z)
 
     def _driven(self, z: np.ndarray, a: np.ndarray | None) -> np.ndarray:

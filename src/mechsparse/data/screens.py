@@ -59,7 +59,7 @@ class Screen:
     def _latents(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         d_a = self.graph.d_a
         a = np.eye(d_a + 1, d_a, dtype=np.float32)[rng.integers(d_a + 1, size=n)]
-        return rng.normal(a @ self._shifts), a
+        return a @ self._shifts + rng.normal(size=(n, self.graph.d_z)), a
 
     def _logits(self, h: np.ndarray) -> np.ndarray:
         for weights in self._weights[:-1]:

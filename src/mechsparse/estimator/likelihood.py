@@ -32,8 +32,8 @@ def choose(asked: object, preset: str, own: Modules, x: Cells) -> str:
 def are_counts(x: Cells) -> bool:
     """Tell counts from sensors that merely give whole numbers.
 
-    Counts come near zero and have no ceiling. They grow noisier with their mean, and hardly a
-    column is quieter than Poisson's law says. A cell's mean is estimated from the frame's others.
+    Counts come near zero and have no ceiling. They are as noisy as Poisson's law says, or else
+    noisier and the more so as their mean grows. A cell's mean is estimated from its frame's others.
     """
     x = _some_rows(x)
     if (x < 0).any() or (x % 1 > 0).any():
@@ -52,7 +52,8 @@ def are_counts(x: Cells) -> bool:
     squares, high = (x - means**2) ** 2, means > np.median(means, 0)
     growth = (squares * high).sum(0) / (squares * ~high).sum(0).clip(min=1e-9)
     over_poisson = squares.sum(0) / (len(x) - x.shape[1]) / x.mean(0)
-    return bool(np.quantile(over_poisson, 0.1) > 0.6 and np.median(growth) > 1.3)
+    least, most = np.quantile(over_poisson, [0.1, 0.9])
+    return bool(least > 0.6 and (most < 1.5 or np.median(growth) > 1.3))
 
 
 def check_counts(x: Float[np.ndarray, "... d_x"], names: list[str]) -> None:

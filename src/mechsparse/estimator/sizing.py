@@ -1,6 +1,7 @@
 """Suiting a configuration's networks, length and device to the data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -19,7 +20,8 @@ def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
     if config.early_stopping:
         share = min(max(len(actions) / ENOUGH_FRAMES, LEAST_SHARE), 1)
         names = "width", "mechanism_width", "dense_width"
-        sizes = replace(sizes, **{n: max(round(share * getattr(sizes, n)), 1) for n in names})
+        widths: dict[str, Any] = {n: max(round(share * getattr(sizes, n)), 1) for n in names}
+        sizes = replace(sizes, **widths)
     if not temporal and _one_at_a_time(actions):
         sizes = replace(sizes, mechanism_width=1, dense_width=1)
     return replace(config, architecture=sizes)

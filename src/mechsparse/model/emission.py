@@ -83,7 +83,7 @@ class StudentEmission(Emission):
     def mend(self, x: Tensor, mean: Tensor) -> Tensor:
         errors = (x - mean).abs() * (-self.log_variance / 2).exp()
         usual = errors.nanmedian(-1, keepdim=True).values.clamp(min=1)
-        return x.where(errors < GLITCH * usual, mean)  # false for NaN too
+        return mean.where(x.isnan() | (errors > GLITCH * usual), x)
 
 
 class CountEmission(Emission):

@@ -34,9 +34,8 @@ def errors_by_parents(
     for count in range(most, 0, -1):
         if count in refits:
             regress(mechanisms, graph, training, steps, search.refit_rate, held_out)
-            values = edge_values(
-                mechanisms, *(rows[: max(1024, 20 * most)] for rows in training), graph
-            )
+            parents, children = (rows[: max(1024, 20 * most)] for rows in training)
+            values = edge_values(mechanisms, parents, children, graph)
         errors.append(squared_errors(mechanisms, graph, held_out))
         weakest = values.masked_fill(graph == 0, torch.inf).argmin(1, keepdim=True)
         graph = graph.scatter(1, weakest, 0)

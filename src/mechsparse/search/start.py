@@ -61,9 +61,11 @@ def components(
     """
     x = emission.prepare(frames)
     if not isinstance(emission, StudentEmission | CountEmission):
-        return *torch.linalg.eigh(x.T @ x / len(x)), torch.ones_like(x[:1].T)
+        values, vectors = torch.linalg.eigh(x.T @ x / len(x))
+        return values, vectors, torch.ones_like(x[:1].T)
     covariance = x.clamp(-5, 5).T.cov(correction=0).view(x.shape[1], -1)
     ridge = (1e-3 + (x.shape[1] / len(x)) ** 2) * torch.eye(x.shape[1], device=x.device)
     unexplained = 1 / (covariance + ridge).inverse().diagonal()
     weights = unexplained.clamp(min=unexplained.median()).rsqrt()[:, None]
-    return *torch.linalg.eigh(weights * covariance * weights.T), weights
+    values, vectors = torch.linalg.eigh(weights * covariance * weights.T)
+    return values, vectors, weights

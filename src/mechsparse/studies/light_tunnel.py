@@ -44,21 +44,24 @@ SPARE = len(SENSORS) - 1  # the most latents that leave the observation noise a 
 
 @dataclass(frozen=True)
 class Arm:
-    """A method, its number of latents, and its budget, which is the true one or none."""
+    """A method, its number of latents, and its budget, which is the true one, "auto" or none."""
 
     method: str
-    latents: int = len(FACTORS)
-    budget: int | None = None
+    latents: Any = len(FACTORS)
+    budget: Any = None
     whiten: bool = False
+    likelihood: Any = "auto"
 
 
 ARMS = {
     "default": Arm("vae", budget=len(COLOURS)),
+    "auto": Arm("vae", "auto", "auto"),
     "no_sparsity": Arm("vae"),
     "fastica": Arm("fastica"),
     "supervised_linear": Arm("least_squares"),
     "supervised": Arm("network", whiten=True),
     # Attempts to mend the default, and their controls.
+    "gaussian": Arm("vae", budget=len(COLOURS), likelihood="gaussian"),
     "whitened": Arm("vae", budget=len(COLOURS), whiten=True),
     "spare": Arm("vae", SPARE, len(COLOURS)),
     "exact": Arm("exact", budget=len(COLOURS)),
@@ -150,7 +153,8 @@ def run_trial(trial: Trial) -> dict[str, Any]:
     with timed() as times:
         if arm.method == "vae":
             model = _fit_vae(x, a, arm, trial)
-            graph, config = model.graph_, config | asdict(model.config_)
+            graph, config = model.graph_, asdict(model.config_) | config
+            facts = {"latents": model.n_latents_, "edges": model.graph_.n_edges}
         elif arm.method == "exact":
             model, facts = _fit_exact(x, a, arm, trial.seed)
             graph = model.graph
@@ -171,7 +175,8 @@ def _fit_vae(x: "np.ndarray", a: "np.ndarray", arm: Arm, trial: Trial) -> Any:
     return MechanismSparsity(
         arm.latents,
         arm.budget,
-        steps=trial.steps or STEPS,
+        likelihood=arm.likelihood,
+        steps=trial.steps or (None if arm.latents == "auto" else STEPS),
         device=trial.device,
         random_state=trial.seed,
         progress=False,

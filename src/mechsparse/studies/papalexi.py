@@ -26,7 +26,6 @@ KNOCKOUTS, TARGETS = ["IFNGR1", "IFNGR2", "JAK2", "STAT1"], ["PSMB9", "STAT1"]
 ARMS: dict[str, dict[str, Any]] = {
     "auto": {},
     "five_latents": {"n_latents": 5},
-    "ten_latents": {"n_latents": 10},
 }
 
 STUDIES = {

@@ -26,12 +26,15 @@ from mechsparse.studies.study import Trial
 #: Networks this small run fastest on one thread each, side by side.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
 
+#: Processes take turns on a GPU, so more gain nothing. These few keep it busy.
+WORKERS_PER_GPU = 4
+
 #: How long to wait for a Dask scheduler to answer.
 CONNECT_SECONDS = 10
 
 Row = dict[str, Any]
 Task = Callable[[Trial], Row]
-Completed = Generator[tuple[Trial, Future], None, None]
+Completed = Generator[tuple[Trial, Future]]
 
 _one_at_a_time = threading.Lock()  # the threads of a Dask worker share torch's random state
 
@@ -63,7 +66,7 @@ def sweep(
     store
         The folder of finished runs: a JSON file each, named by `key`.
     jobs
-        How many local processes to use, with one thread each. By default, one a core.
+        How many local processes to use, with one thread each. By default, as in `places`.
     scheduler
         The address of a Dask scheduler, whose workers then do the work. They need the same
         numerics as this machine, but not its files.
@@ -125,23 +128,23 @@ def _on_cores(task: Task, trials: list[Trial], jobs: int | None) -> Completed:
     """Yield trials as they end. Each worker is a pool of its own, so that it dies alone."""
     from joblib import cpu_count  # unlike os.cpu_count, it heeds a container's or a job's limit
 
-    jobs = jobs or cpu_count()
+    free = deque(places(jobs, cpu_count(), _count_gpus(trials)))
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
     waiting, retried = deque(trials), set()
-    running: dict[Future, tuple[Trial, ProcessPoolExecutor]] = {}
+    running: dict[Future, tuple[Trial, ProcessPoolExecutor, int | None]] = {}
 
-    def start(worker: ProcessPoolExecutor | None = None) -> None:
-        worker = worker or ProcessPoolExecutor(1, context, _start_worker, (lifeline,))
+    def start(gpu: int | None, worker: ProcessPoolExecutor | None = None) -> None:
+        worker = worker or ProcessPoolExecutor(1, context, _start_worker, (lifeline, gpu))
         future = worker.submit(task, waiting[0])
-        running[future] = waiting.popleft(), worker
+        running[future] = waiting.popleft(), worker, gpu
 
     with lifeline, held:
         while waiting or running:
-            while waiting and len(running) < jobs:
-                start()
+            while waiting and free:
+                start(free.popleft())
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                trial, worker = running.pop(future)
+                trial, worker, gpu = running.pop(future)
                 died = isinstance(future.exception(), BrokenProcessPool)
                 if died and trial not in retried:
                     retried.add(trial)
@@ -150,18 +153,37 @@ def _on_cores(task: Task, trials: list[Trial], jobs: int | None) -> Completed:
                     yield trial, future
                 if waiting and not died:
                     with suppress(BrokenProcessPool):  # killed between two runs
-                        start(worker)
-                else:
-                    worker.shutdown()
+                        start(gpu, worker)
+                        continue
+                worker.shutdown()
+                free.append(gpu)
 
 
-def _start_worker(lifeline: Connection) -> None:
+def places(jobs: int | None, cores: int, gpus: int) -> list[int | None]:
+    """The GPU of each local worker, or None. By default, a worker for each core, or a few a GPU."""
+    if not gpus:
+        return [None] * (jobs or cores)
+    return [worker % gpus for worker in range(jobs or min(WORKERS_PER_GPU * gpus, cores))]
+
+
+def _count_gpus(trials: list[Trial]) -> int:
+    if all(trial.device == "cpu" for trial in trials):
+        return 0
+    import torch
+
+    count = torch.cuda.device_count()
+    return min(count, 1) if ":" in trials[0].device else count  # a named one is the only one
+
+
+def _start_worker(lifeline: Connection, gpu: int | None) -> None:
     """Keep a local worker to one thread, and end it when the sweep ends, however that happens."""
     from threadpoolctl import threadpool_limits
 
     os.environ.update(ONE_THREAD)  # for libraries still to be loaded
     threadpool_limits(1)  # for those already loaded
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if gpu:
+        import_module("torch").cuda.set_device(gpu)
 
     def watch() -> None:
         multiprocessing.connection.wait([lifeline])  # nothing is ever sent: this waits for EOF

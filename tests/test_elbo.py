@@ -244,7 +244,7 @@ def linear_gaussian(frames, d_a, memory=0.5, seen=slice(None), **changes):
 
 def estimate(model, x, a, n=8000):
     """The mean of the bound over many draws, and five standard errors."""
-    totals = model.elbo(x.expand(n, -1, -1), a.expand(n, -1, -1), complete=True).total
+    totals = model.elbo(x.expand(n, -1, -1), a.expand(n, -1, -1)).total
     return totals.mean(), 5 * totals.std() / n**0.5
 
 

@@ -78,6 +78,12 @@ def test_runs_go_side_by_side_on_all_cores_with_one_thread_each(job, store, monk
     assert [row["omp"] for row in outcome.finished.values()] == ["1", "1"]
 
 
+def test_workers_are_dealt_out_over_all_gpus():
+    assert sweeps.places(None, 3, 0) == [None] * 3
+    assert sweeps.places(None, 64, 2) == [0, 1] * sweeps.WORKERS_PER_GPU
+    assert sweeps.places(None, 3, 8) == [0, 1, 2] and sweeps.places(3, 64, 2) == [0, 1, 0]
+
+
 def test_a_rerun_does_only_what_is_new(job, store):
     first = sweep(stand_in, [job(), job()], store, jobs=1)
     second = sweep(stand_in, [job(), job(steps=2)], store, jobs=1)

@@ -54,6 +54,8 @@ class Autoencoder(nn.Module):
     @torch.no_grad()
     def fill(self, x: Float[Tensor, "n d_x"], times: int) -> Float[Tensor, "n d_x"]:
         """Replace missing cells and glitches by what the frame's other cells imply."""
+        if not (self.emission.finds_glitches or x.isnan().any()):
+            return x
         emission, encoder = self.emission, self.posterior.encoder
         tamed = emission.prepare(x.nan_to_num()).clamp(-WILD, WILD)
         doubtful = emission.mend(x, emission(encoder(tamed))) != x

@@ -18,6 +18,8 @@ GLITCH = 6.0  # a cell is one if its error is this many times both its noise and
 class Emission(nn.Module, ABC):
     """A decoder with its law of noise. For another law, subclass this and write three methods."""
 
+    finds_glitches = False  #: Whether `mend` may replace a cell that is not missing.
+
     @abstractmethod
     def forward(self, z: Float[Tensor, "n d_z"]) -> Float[Tensor, "n d_x"]:
         """The mean observation, ``f(z)``."""
@@ -63,6 +65,8 @@ class StudentEmission(Emission):
 
     Near its peak it resembles a Gaussian of variance ``exp(log_variance)``, the scale's square.
     """
+
+    finds_glitches = True
 
     def __init__(self, decoder: nn.Module, d_x: int) -> None:
         super().__init__()

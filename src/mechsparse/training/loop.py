@@ -63,7 +63,7 @@ class Trainer:
         weights = self.model.named_parameters()
         self.optimiser.follow(w for name, w in weights if name != "transition.mask.logits")
         known = self.loss is algorithm.negative_elbo and can_replay(self.model)
-        descend = partial(self._descend, self.constraint if phase.descent else None)
+        descend = partial(self.descend, self.constraint if phase.descent else None)
         # Which rows have missing cells is read back from the device.
         self._replay = Replay(descend, self.data.x.device, known and self.data.complete)
 
@@ -75,7 +75,8 @@ class Trainer:
         self.optimiser.adapt()
         return terms
 
-    def _descend(self, constraint: Constraint | None, rate: Tensor) -> Tensor:
+    def descend(self, constraint: Constraint | None, rate: Tensor) -> Tensor:
+        """Draw a batch and move the weights. These are the same operations all through a phase."""
         config = self.config
         loss, terms = self.loss(self.model, self.data.sample(config.batch_frames), config)
         algorithm.step(self.model, loss, self.optimiser, rate, config, constraint)

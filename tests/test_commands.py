@@ -156,3 +156,13 @@ def test_reproduce_all_hands_data_only_to_studies_that_need_it(toy, capsys, monk
     assert folders == ({"a": None, "c": str(toy)} if given else {"a": None})
     assert ("Skipping real, which needs --data" in capsys.readouterr().err) != given
     assert (toy / "runs" / "real.csv").exists() == given
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_running_out_of_memory_gives_one_line(library, monkeypatch, capsys):
+    greedy = pytest.importorskip(library).empty
+    monkeypatch.setattr("mechsparse.commands.reproduce.main", lambda args: greedy(2**55))
+    assert main(["reproduce", "--list"]) == 1
+    assert capsys.readouterr().err.splitlines() == [
+        "mechsparse: error: out of memory; use fewer rows or columns"
+    ]

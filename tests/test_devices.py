@@ -2,12 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from other_device import OTHER, OtherDevice
+from quick import SHORT
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mechsparse.estimator import history
+from mechsparse import MechanismSparsity, load
+from mechsparse.data.field import FIELD
+from mechsparse.data.screens import Screen
+from mechsparse.estimator import fitting, history
 from mechsparse.model import Architecture, DenseTransition, SequenceVAE
+from mechsparse.report import diagnose
 from mechsparse.training import Config, Constraint, Descent, Phase, Trainer, Windows, algorithm
 
 SIZES = Architecture(width=4, depth=1, mechanism_width=8, dense_width=4)
@@ -57,3 +64,35 @@ def test_the_elbo_stays_on_the_models_device(dense):
     loss, _ = algorithm.negative_elbo(model, data.sample(12), Config())
     loss.backward()
     assert loss.is_meta and model.emission.decoder.out.weight.grad.is_meta
+
+
+@pytest.mark.parametrize("mistake", [lambda t: t + torch.ones(2), np.asarray])
+def test_the_pretended_device_is_as_strict_as_a_gpu(mistake):
+    with OtherDevice(), pytest.raises((RuntimeError, TypeError), match="device"):
+        mistake(torch.ones(2).to(OTHER).exp())
+
+
+@pytest.mark.filterwarnings("ignore:the model overfits")
+@pytest.mark.parametrize("kind", ["sensors", "counts"])
+def test_a_resumed_fit_and_its_report_never_mix_devices(kind, tmp_path, monkeypatch):
+    sensors = FIELD["plant_missing"]._replace(size=4).draw(100, 100)[1]
+    x, a, _ = sensors if kind == "sensors" else Screen(2, 3, 8).sample(200)
+    config, record = Config(SIZES, steps=24, search=replace(SHORT, pilot_steps=3)), history.record
+    model = MechanismSparsity(config=config, checkpoint=tmp_path, random_state=0, progress=False)
+    monkeypatch.setattr(fitting, "pick_device", lambda *_, **__: OTHER)
+
+    def interrupt(trainer, *rest):
+        if trainer.done == 5:
+            raise KeyboardInterrupt
+        record(trainer, *rest)
+
+    with OtherDevice():
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(history, "record", interrupt)
+            model.fit(x, actions=a)
+        z = model.fit(x, actions=a).transform(x)
+        assert model.model_.basis.device == OTHER
+        assert np.isfinite(model.score(x, actions=a)) and np.isfinite(model.decode(z)).all()
+        assert len(diagnose(model, x, a)) == 6
+        model.save(tmp_path / "run")
+    np.testing.assert_allclose(load(tmp_path / "run").transform(x), z, atol=1e-5)

@@ -15,6 +15,8 @@ from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.search.dimension import count_latents
 from mechsparse.training import Config
 
+pytestmark = pytest.mark.filterwarnings("ignore:the model overfits")
+
 EDGES = {"plant": 13, "lorenz96": 8 * 4, "pendulums": 16, "oscillators": 22}
 
 
@@ -43,10 +45,11 @@ def test_the_count_is_at_the_largest_drop(ratios, every_column, count):
     assert count_latents(torch.tensor(ratios), every_column) == count
 
 
-def test_latents_are_counted_among_columns_of_noise():
+def test_latents_are_counted_among_columns_of_noise(monkeypatch):
     truth, train, _ = FIELD["plant_noise_columns"].draw(7, 100)
-    config = Config(steps=500, basis_search=False, search=SHORT, early_stopping=False)
-    model = MechanismSparsity(max_edges=None, config=config, random_state=0, progress=False)
+    plan = pilot.plan
+    monkeypatch.setattr(pilot, "plan", lambda *given: (plan(*given)[0], 1))  # then just one step
+    model = MechanismSparsity(max_edges=None, random_state=0, progress=False)
     assert model.fit(train.x, actions=train.actions).n_latents_ == truth.d_z
 
 
@@ -57,7 +60,6 @@ def few_rows():
     return MechanismSparsity(6, None, config=config, random_state=0, progress=False), train, test
 
 
-@pytest.mark.filterwarnings("ignore:the model overfits")
 def test_few_rows_stop_early_unless_steps_are_given(few_rows):
     model, train, test = few_rows
     early = model.fit(train.x, actions=train.actions).score(test.x, actions=test.actions)

@@ -182,6 +182,29 @@ def test_a_dask_cluster_shares_the_work_and_survives_a_dead_worker(job, store, c
     assert [len(attempts(each)) for each in (*pair, job("dies-once"))] == [1, 1, 2]
 
 
+def test_a_cluster_with_no_worker_says_so(job, store):
+    from distributed import LocalCluster
+
+    def report(line):
+        lines.append(line)
+        if "no worker" in line:
+            cluster.scale(1)
+
+    options, lines = (
+        {"host": "127.0.0.1", "processes": False, "protocol": "tcp://", "dashboard_address": None},
+        [],
+    )
+    with LocalCluster(n_workers=0, **options) as cluster:
+        outcome = sweep(
+            len_of_problem, [job("ok", 0)], store, None, cluster.scheduler_address, report
+        )
+    assert len(outcome.finished) == 1 and sum("no worker" in line for line in lines) == 1
+
+
+def len_of_problem(trial):
+    return {"shd": len(trial.problem)}
+
+
 def test_a_scheduler_that_does_not_answer_is_named(job, store, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(sweeps, "CONNECT_SECONDS", 0.2)

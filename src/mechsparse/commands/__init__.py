@@ -5,6 +5,7 @@ of its docstring is its help. They import heavy libraries only once they have wo
 """
 
 import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,6 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (CommandError, Failure, OSError) as error:
         print(f"mechsparse: error: {error}", file=sys.stderr)
         return 1 if isinstance(error, Failure) else 2
+    except (MemoryError, RuntimeError) as error:  # torch raises the second
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate", str(error)):
+            raise
+        print("mechsparse: error: out of memory; use fewer rows or columns", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("mechsparse: interrupted", file=sys.stderr)
         return 130

@@ -19,8 +19,9 @@ def random_mixing(kind: str, d_z: int, d_x: int, rng: np.random.Generator) -> Ma
     *hidden, last = (np.linalg.qr(rng.normal(size=(d_x, n)))[0] for n in (d_z, d_x, d_x, d_x))
 
     def mix(z: np.ndarray) -> np.ndarray:
+        h = z.reshape(-1, d_z)  # one large product is far faster than a stack of small ones
         for weights in hidden:
-            z = MIXINGS[kind](z @ weights.T)
-        return z @ last.T
+            h = MIXINGS[kind](h @ weights.T)
+        return (h @ last.T).reshape(*z.shape[:-1], d_x)
 
     return mix

@@ -41,8 +41,9 @@ class Screen:
         targets = rng.random(size).argsort(1) < rng.integers(1, 4, (perturbations, 1))
         self.graph = Graph(g_a=targets.T)
         self._shifts = targets * rng.choice([-1, 1], size) * rng.normal(shift, shift / 10, size)
-        shapes = (40, d_z), (40, 40), (40, 40), (genes, 40)
+        shapes = (40, d_z), (40, 40), (40, 40), (max(genes, 40), 40)
         self._weights = [np.linalg.qr(rng.normal(size=shape))[0] for shape in shapes]
+        self._weights[-1] = self._weights[-1][:genes]
         logits = self._logits(self._latents(10_000, rng)[0])
         self._centre, self._scale = logits.mean(0), logits.std(0)
 

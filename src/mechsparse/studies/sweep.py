@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -29,8 +30,8 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENB
 #: Processes take turns on a GPU, so more gain nothing. These few keep it busy.
 WORKERS_PER_GPU = 4
 
-#: How long to wait for a Dask scheduler to answer.
-CONNECT_SECONDS = 10
+#: How long to wait for a Dask scheduler to answer, and between two looks at its runs.
+CONNECT_SECONDS, POLL_SECONDS = 10, 0.2
 
 Row = dict[str, Any]
 Task = Callable[[Trial], Row]
@@ -196,15 +197,20 @@ def _on_cluster(
     task: Task, trials: list[Trial], scheduler: str, report: Callable[[str], None]
 ) -> Completed:
     """Yield trials as they end. Dask itself moves the run of a dead worker to another."""
-    from distributed import Client, as_completed
+    from distributed import Client
 
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"no Dask scheduler answers at {scheduler!r}: {error}") from error
     with client:
-        if not client.nthreads():
-            report("The scheduler has no worker yet; waiting for one")
         futures = {client.submit(task, trial, pure=False): trial for trial in trials}
-        for future in as_completed(futures, loop=client.loop):
-            yield futures[future], future
+        had_workers = True
+        while futures:
+            has_workers = bool(client.nthreads())
+            if had_workers and not has_workers:
+                report(f"The scheduler has no worker; waiting for one, with {len(futures)} to do")
+            had_workers = has_workers
+            time.sleep(POLL_SECONDS)
+            for future in [future for future in futures if future.done()]:
+                yield futures.pop(future), future

@@ -8,6 +8,7 @@ import torch
 from other_device import OTHER, OtherDevice
 from quick import SHORT
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from mechsparse import MechanismSparsity, load
 from mechsparse.data.field import FIELD
@@ -24,10 +25,11 @@ HOST_READS = {"_local_scalar_dense", "nonzero", "masked_select", "is_nonzero", "
 class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.names = set()
+        self.names, self.calls = set(), []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         self.names.add(func.overloadpacket.__name__)
+        self.calls.append([func, *(v for v in tree_leaves((args, kwargs)) if type(v) is float)])
         return func(*args, **(kwargs or {}))
 
 
@@ -50,6 +52,29 @@ def test_a_step_reads_no_value_back_but_a_record_does():
         history.record(trainer, data, terms)
     assert "linalg_qr" in stepping.names and not stepping.names & HOST_READS
     assert recording.names & HOST_READS
+
+
+def test_every_step_of_a_phase_is_the_same_operations_on_the_same_memory():
+    """That is what a CUDA graph needs: it would replay whatever numbers Python passed it once."""
+    model, data = parts("cpu")
+    config, phase = Config(SIZES), Phase("masks", range(99), descent=Descent(50))
+    trainer = Trainer(model, data, config, [phase], Constraint(model.transition.mask, 4, config))
+    steps, seen = iter(trainer), []
+    for _ in range(2):
+        for _ in range(21):
+            next(steps)
+        with Operations() as operations:
+            trainer.descend(trainer.constraint)
+        held = tree_leaves([trainer.optimiser.soap.state_dict()["state"], trainer.constraint.bound])
+        seen.append([operations.calls, [t.data_ptr() for t in held if torch.is_tensor(t)]])
+    assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize(("gainful", "kind"), [(True, "cuda"), (False, "cpu")])
+def test_auto_takes_a_gpu_only_for_a_gain(gainful, kind, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert fitting.pick_device("auto", gainful).type == kind
 
 
 @pytest.mark.parametrize("dense", [True, False])

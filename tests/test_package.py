@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 LAYERS = [
     {"theory", "atomic", "provenance"},
-    {"model", "data", "metrics", "runtime", "replay"},
+    {"model", "data", "metrics", "runtime"},
     {"training"},
     {"search"},
     {"estimator", "inputs", "storage", "agreement", "files", "plots", "notebook"},

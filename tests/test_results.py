@@ -16,6 +16,8 @@ from mechsparse.studies.study import Trial
 from mechsparse.studies.tables import LATER_STUDY, against_later_study
 from mechsparse.theory import Graph
 
+PRICE = "config.search.price"
+
 
 def test_no_study_hides_another_or_names_an_unknown_run():
     assert len(STUDIES) == sum(len(module.STUDIES) for module in MODULES)
@@ -65,11 +67,12 @@ def test_every_run_is_recorded_once(name):
 
 @pytest.mark.parametrize("name", synthetic.STUDIES)
 def test_recorded_runs_have_the_present_configuration(name):
-    """A record lacks the settings that have been added since it was made."""
+    """Only settings that both have are compared. A given budget has no use for the price."""
     for arm, rows in recorded(name).groupby("arm"):
         present = pd.json_normalize({"config": asdict(ARMS[arm].config())}).dropna(axis=1)
         stored = rows.filter(like="config.").dropna(axis=1).drop_duplicates()
-        present = present.filter(items=rows.columns)
+        shared = stored.columns.intersection(present.columns).drop(PRICE, errors="ignore")
+        stored, present = stored[shared], present[shared]
         assert stored.to_dict("records") == present.to_dict("records"), "run make results"
 
 

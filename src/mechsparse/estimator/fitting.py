@@ -25,6 +25,8 @@ from mechsparse.training import Config, Constraint, Trainer, Windows
 if TYPE_CHECKING:
     from mechsparse.estimator.interface import MechanismSparsity
 
+WIDE = 500  # columns; with fewer, a GPU would mostly wait for Python to launch tiny kernels
+
 
 def fit(
     settings: "MechanismSparsity",
@@ -35,7 +37,7 @@ def fit(
     checkpoint: Checkpoint | None,
 ) -> dict[str, Any]:
     """Train a new model, or go on with the checkpoint's. Return the estimator's attributes."""
-    device = pick_device(settings.device, gainful=sizing.gains_from_gpu(own, frames.x))
+    device = pick_device(settings.device, gainful=frames.x.shape[1] >= WIDE)
     given = _checked_latents(settings, own, frames)
     lags = _checked_lags(settings, given or 1, frames)
     law, cells = likelihood.choose(settings.likelihood, config.likelihood, own, frames.x), frames.x

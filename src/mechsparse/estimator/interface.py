@@ -61,7 +61,8 @@ class MechanismSparsity(BaseEstimator):
         The number of gradient steps, if not the configuration's. Small data get fewer by default,
         so as not to overfit; a number given here is kept.
     device
-        ``"auto"`` takes a CUDA GPU if there is one, and the CPU otherwise.
+        ``"auto"`` takes a CUDA GPU, if there is one, for images and other data with 500 columns or
+        more. Otherwise it takes the CPU.
     random_state
         The seed. The same seed gives the same result on the same CPU.
     progress

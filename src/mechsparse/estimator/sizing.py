@@ -1,17 +1,14 @@
-"""Suiting a configuration's networks, length and device to the data."""
+"""Suiting a configuration's networks and length to the data."""
 
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
-from mechsparse.estimator.modules import Modules
 from mechsparse.training import Config
 
 ENOUGH_FRAMES, LEAST_SHARE = 2000, 1 / 6  # for the networks' full width; and the least of it
 SHORT_WARMUP = 30  # steps
-WIDE = 500  # columns
 
 
 def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
@@ -32,11 +29,6 @@ def shortened(config: Config, steps: int) -> Config:
     if steps >= config.steps:
         return config
     return replace(config, steps=steps, warmup_steps=min(config.warmup_steps, SHORT_WARMUP))
-
-
-def gains_from_gpu(own: Modules, x: np.ndarray) -> bool:
-    """Small networks wait on their kernels' launches, unless the step can be replayed."""
-    return x.shape[1] >= WIDE or not (own or np.isnan(x).any())
 
 
 def _one_at_a_time(actions: Tensor) -> bool:

@@ -14,7 +14,6 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mechsparse.replay import Replay
 from mechsparse.search.sparsity import count_directions, count_edges, dependence, edge_energy
 from mechsparse.training import Optimiser, Search
 
@@ -95,17 +94,12 @@ def _minimise(
         basis = F.normalize(rows, dim=-1) @ whiten
         return count(basis, floor) + search.independence * dependence(basis, independent)
 
-    def descend(rate: Tensor, floor: Tensor) -> Tensor:
-        rows.grad = None
-        (loss := losses(floor).sum()).backward()
-        adam.step(rate)
-        return loss.detach()
-
-    replay = Replay(descend, root.device)
     for step in range(steps):
         fallen = min(1, step / (0.75 * steps))
         floor = search.first_floor * (search.last_floor / search.first_floor) ** fallen
-        replay(1 - step / steps, floor)
+        rows.grad = None
+        losses(root.new_tensor(floor)).sum().backward()
+        adam.step(root.new_tensor(1 - step / steps))
     return F.normalize(rows[losses(floor).argmin()].detach() @ whiten, dim=-1)
 
 

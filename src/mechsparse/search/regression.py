@@ -9,7 +9,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mechsparse.replay import Replay, can_replay
 from mechsparse.training import Optimiser
 
 LEAST_VARIANCE = 1e-4
@@ -65,22 +64,16 @@ def train_alone(
     If the ``held_out`` rows are few, then so are the data: end with the weights that fit them best.
     """
     optimiser, best = Optimiser(part.parameters(), rate, "soap"), (-math.inf, part.state_dict())
-
-    def ascend(share: Tensor) -> Tensor:
+    for step in range(steps):
+        if held_out and len(held_out[0]) < FEW and step % 5 == 0:
+            if (score := fit(*held_out).sum().item()) > best[0]:
+                best = score, deepcopy(part.state_dict())
         rows = torch.randint(len(data[0]), (256,), device=data[0].device)
         loss = -fit(*(values[rows] for values in data)).sum()
         if loss.requires_grad:  # a user's module may have nothing to learn
             part.zero_grad()
             loss.backward()
-            optimiser.step(share)
-        return loss.detach()
-
-    replay = Replay(ascend, data[0].device, can_replay(part))
-    for step in range(steps):
-        if held_out and len(held_out[0]) < FEW and step % 5 == 0:
-            if (score := fit(*held_out).sum().item()) > best[0]:
-                best = score, deepcopy(part.state_dict())
-        replay(min(1, (step + 1) / 20, 2 * (1 - step / steps)))
-        optimiser.adapt()
+            optimiser.step(loss.new_tensor(min(1, (step + 1) / 20, 2 * (1 - step / steps))))
+            optimiser.adapt()
     if held_out and fit(*held_out).sum() < best[0]:
         part.load_state_dict(best[1])

@@ -27,7 +27,7 @@ def edge_energy(
         torch.einsum("...ik,nkj->...inj", basis, m) for m in (jacobians, effects)
     )
     if jacobians.shape[-1]:
-        over_time = (over_time.flatten(-3, -2) @ _inverse(basis)).view_as(over_time)
+        over_time = (over_time.flatten(-3, -2) @ basis.inverse()).view_as(over_time)
     usual = torch.zeros_like(by_action)
     for columns in categories:
         usual[..., columns] = by_action[..., columns].median(-1, keepdim=True).values
@@ -53,7 +53,7 @@ def count_directions(
     children respond almost alike, their difference looks like a latent without that parent,
     which fools `count_edges`. It cannot fool a count that ignores the children's basis.
     """
-    parents = F.normalize(_inverse(basis), dim=-2)
+    parents = F.normalize(basis.inverse(), dim=-2)
     moves = torch.einsum("nik,...kj->...jni", jacobians, parents)
     spread = moves.mT @ moves / len(jacobians)
     floors = floor * torch.eye(basis.shape[-1], device=basis.device)
@@ -69,8 +69,3 @@ def dependence(
     """
     variances = (basis @ covariance * basis).sum(-1)
     return 0.5 * variances.log().sum(-1) - torch.linalg.slogdet(basis).logabsdet
-
-
-def _inverse(basis: Tensor) -> Tensor:
-    """Unlike ``inverse``, this reads no error code back from a GPU."""
-    return torch.linalg.inv_ex(basis).inverse

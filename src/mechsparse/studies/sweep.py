@@ -27,7 +27,7 @@ from mechsparse.studies.study import Trial
 #: Networks this small run fastest on one thread each, side by side.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
 
-#: Processes take turns on a GPU, so more gain nothing. These few keep it busy.
+#: Processes take turns on a GPU, and each holds some of its memory.
 WORKERS_PER_GPU = 4
 
 #: How long to wait for a Dask scheduler to answer, and between two looks at its runs.
@@ -204,7 +204,7 @@ def _on_cluster(
     except (OSError, ValueError) as error:
         raise ConnectionError(f"no Dask scheduler answers at {scheduler!r}: {error}") from error
     with client:
-        futures = {client.submit(task, trial, pure=False): trial for trial in trials}
+        futures: dict[Any, Trial] = {client.submit(task, t, pure=False): t for t in trials}
         had_workers = True
         while futures:
             has_workers = bool(client.nthreads())

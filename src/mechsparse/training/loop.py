@@ -1,13 +1,11 @@
 """The training loop, which serves every recipe and the baselines too."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from torch import Tensor
 
 from mechsparse import runtime
-from mechsparse.replay import Replay, can_replay
 from mechsparse.training import algorithm
 from mechsparse.training.config import Config
 from mechsparse.training.constraint import Constraint
@@ -37,6 +35,7 @@ class Trainer:
         self.recipe, self.loss, self.held_out = recipe, loss, held_out
         self.constraint: Any = constraint
         self.optimiser = Optimiser([], config.learning_rate, config.optimiser)
+        self.rate = data.x.new_zeros(())  # as a share of its peak
         self.log: dict[str, list] = {}
         self.done = 0  # steps
 
@@ -62,24 +61,21 @@ class Trainer:
         self.model.basis.requires_grad_(phase.learn_basis)
         weights = self.model.named_parameters()
         self.optimiser.follow(w for name, w in weights if name != "transition.mask.logits")
-        known = self.loss is algorithm.negative_elbo and can_replay(self.model)
-        descend = partial(self.descend, self.constraint if phase.descent else None)
-        # Which rows have missing cells is read back from the device.
-        self._replay = Replay(descend, self.data.x.device, known and self.data.complete)
 
     def step(self, phase: Phase) -> Tensor:
         """Move the schedules on, and take one step of the algorithm."""
         if phase.descent:
             self.constraint.tighten(phase.descent, self.done - phase.steps.start)
-        terms = self._replay(self.config.rate(self.done))
+        self.rate.fill_(self.config.rate(self.done))
+        terms = self.descend(self.constraint if phase.descent else None)
         self.optimiser.adapt()
         return terms
 
-    def descend(self, constraint: Constraint | None, rate: Tensor) -> Tensor:
+    def descend(self, constraint: Constraint | None) -> Tensor:
         """Draw a batch and move the weights. These are the same operations all through a phase."""
         config = self.config
         loss, terms = self.loss(self.model, self.data.sample(config.batch_frames), config)
-        algorithm.step(self.model, loss, self.optimiser, rate, config, constraint)
+        algorithm.step(self.model, loss, self.optimiser, self.rate, config, constraint)
         return terms
 
     def state_dict(self) -> dict[str, Any]:

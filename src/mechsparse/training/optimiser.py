@@ -30,16 +30,12 @@ class Optimiser:
 
     def step(self, rate: float | Tensor) -> None:
         """Take a step, at this fraction of the peak rate. Then call `adapt`."""
-        on_gpu = bool(self.weights) and self.weights[0].is_cuda
-        self.adam.param_groups[0]["capturable"] = (
-            on_gpu and torch.cuda.is_current_stream_capturing()
-        )
         for optimiser in (self.soap, self.adam):
             optimiser.param_groups[0]["lr"] = rate * self.peak_rate
             optimiser.step()
 
     def adapt(self) -> None:
-        """Do what differs from step to step, and so cannot be replayed; see `Soap`."""
+        """Do what differs from one step to the next; see `Soap`."""
         self.soap.adapt()
 
     def state_dict(self) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ class Soap(torch.optim.Optimizer):
     For a gradient ``G``, keep running means of ``G @ G.T`` and ``G.T @ G``, with eigenvectors
     ``U`` and ``V``. Adam runs on ``U.T @ G @ V``, and its step is turned back.
 
-    Call `adapt` after each `step`. A step is always the same operations, so a GPU can replay it.
+    Call `adapt` after each `step`. A step is always the same operations, as a CUDA graph needs.
     """
 
     def __init__(self, params: Iterable[Any], lr: float) -> None:

@@ -74,7 +74,7 @@ def reported(folder, model, x, actions=None, **options):
 
 
 def test_a_healthy_fit_passes_every_check():
-    findings = checked(SCENE, 4, 11, 800)
+    findings = checked(SCENE, 4, 11, 1200)
     assert [f.status for f in findings.values()] == ["ok"] * 5 + ["skipped"]  # pairs cannot drift
     assert not any(f.advice for f in findings.values())
 

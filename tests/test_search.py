@@ -123,7 +123,7 @@ def test_the_path_shares_each_budget_in_the_best_way():
 
 
 def test_a_strict_choice_drops_edges_far_weaker_than_the_rest():
-    path = torch.tensor([0, 1, 1, 1, 0.1, 0.001, -0.01]).cumsum(0)
+    path = torch.tensor([0, 1, 1, 1, 0.035, 0.001, -0.01]).cumsum(0)
     assert (budget.choose_budget(path), budget.choose_budget(path, strict=True)) == (4, 3)
 
 

@@ -31,6 +31,7 @@ class Job:
     problem: str = "toy"
     steps: int = 1
     data: str | None = None
+    device: str = "cpu"
     module: str = "mechsparse.studies.trial"
 
 

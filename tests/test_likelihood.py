@@ -106,6 +106,13 @@ def test_a_glitch_hardly_moves_the_latents():
     assert np.median(abs(model.transform(spoilt) - model.transform(SENSORS))) < 0.1
 
 
+def test_a_misfit_is_no_glitch_however_precise_the_sensors():
+    law = emission("student")[0]
+    law.log_variance.data.fill_(-12)
+    x = torch.tensor([[0.5, 3, 0.001, -0.001, 0.002]]).double()
+    assert_close(law.mend(x, torch.zeros_like(x)), x * torch.tensor([1, 0, 1, 1, 1]))
+
+
 def test_a_loggers_code_for_no_reading_counts_as_missing():
     coded, empty = SENSORS.copy(), SENSORS.copy()
     coded[3, 7, 2], empty[3, 7, 2] = -9999, np.nan

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from mechsparse.model.gaussian import log_densities
 
 FREEDOM = 8  # degrees of freedom of Student's t
-GLITCH = 6.0  # a cell is one if its error is this many times both its noise and its frame's median
+GLITCH = 6.0  # a cell is one if its error is this many times both its noise and its frame's median,
+MISFIT = 1.0  # and above this many of its column's standard deviations, which the networks may miss
 
 
 class Emission(nn.Module, ABC):
@@ -85,9 +86,9 @@ class StudentEmission(Emission):
         return self.log_variance.mean() / 2
 
     def mend(self, x: Tensor, mean: Tensor) -> Tensor:
-        errors = (x - mean).abs() * (-self.log_variance / 2).exp()
-        usual = errors.nanmedian(-1, keepdim=True).values.clamp(min=1)
-        return mean.where(x.isnan() | (errors > GLITCH * usual), x)
+        errors, scales = (x - mean).abs(), (self.log_variance / 2).exp()
+        usual = scales * (errors / scales).nanmedian(-1, keepdim=True).values.clamp(min=1)
+        return mean.where(x.isnan() | (errors > (GLITCH * usual).clamp(min=MISFIT)), x)
 
 
 class CountEmission(Emission):

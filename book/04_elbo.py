@@ -174,7 +174,8 @@ source(Gaussian.sample)
 # $$
 #
 # Its average over $q^t$ has no formula, so we estimate it from a draw. The law $p(x \mid z)$ is
-# called the *emission*. It holds the decoder $f$ and the noise, and scores each coordinate.
+# called the *emission*. It holds the decoder $f$ and the noise, and scores each coordinate. This
+# is the poster's. For [real sensors](12_own_data.ipynb), the library's default has heavier tails.
 
 # %%
 source(log_densities)

@@ -457,6 +457,7 @@ source(algorithm)
 # %%
 source(Trainer.__iter__)
 source(Trainer.step)
+source(Trainer.descend)
 
 # %% [markdown]
 # A sparse fit has three kinds of phase.
@@ -466,8 +467,8 @@ source(Trainer.step)
 #    and turn so as to need fewer edges. This is where the poster's method disentangles.
 # 3. **The graph is cut and frozen.** The networks finish training under it.
 #
-# A dropped edge seldom returns by itself, so we run the last two phases twice, and offer every edge
-# again in between. The library has three configurations.
+# A dropped edge seldom returns by itself, so we repeat the last two phases, and offer every edge
+# again between rounds. The library has three configurations.
 #
 # - `"default"` turns the latents before each round, by a search for the sparsest basis that comes
 #   out of [the proof](08_theorem.ipynb). It then starts the masks from the cut above: the best

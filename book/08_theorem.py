@@ -810,9 +810,9 @@ source(count_edges)
 source(count_directions)
 
 # %% [markdown]
-# Ranks say less than zeros, so a search by this count also asks that the latents of the first frame
-# be uncorrelated, which in a long series they may not be. The library runs one search with each
-# count, and keeps the sparser result.
+# Ranks say less than zeros, so a search that leans on them also asks that the latents of the first
+# frame be uncorrelated, which in a long series they may not be. The library runs two searches, one
+# that leans on each count, and keeps the sparser result.
 
 # %%
 source(sparsest_basis)

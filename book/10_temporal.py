@@ -18,7 +18,7 @@
 # **Prerequisites.** The [constraint](06_constraint.ipynb), the mask $M$ of
 # [consistency](07_consistency.ipynb), and the four [scores](09_metrics.ipynb).
 #
-# **Running time.** Under two minutes on one core, nearly all of it for two fits. Numbers
+# **Running time.** About two minutes on one core, nearly all of it for two fits. Numbers
 # are computed live, unless marked *recorded* (`mechsparse reproduce table1` regenerates those) or
 # *quoted* from the poster.
 
@@ -186,8 +186,8 @@ say(f"""
 # frozen.
 #
 # Training under a sparse graph straightens the latents, and straighter latents give a better
-# search. So at 75% every edge is offered again, and the search and the descent are repeated. The
-# graph of 82% is the one returned. The figure shows this second descent.
+# search. So at 64% and at 75% every edge is offered again, and the search and the descent are
+# repeated. The graph of 82% is the one returned. The figure shows the last descent.
 
 # %%
 show(
@@ -222,9 +222,8 @@ show(
     "to one in R. Only the two sparse arms are close to one in R con.",
 )
 say(f"""
-    A recorded fit took {means.cpu_seconds["default"]:.0f} seconds of one core by default,
-    and {means.cpu_seconds["poster"]:.0f} by the poster's method. The authors' logs show four to
-    five hours on a GPU (quoted).
+    A recorded fit took {means.cpu_seconds["default"]:.0f} seconds of one core by default.
+    The authors' logs show four to five hours on a GPU (quoted).
 """)
 for arm in ("default", "poster"):
     beaten = means.shd[arm] < 5.6 and means.r_con[arm] > 0.99

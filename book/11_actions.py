@@ -17,7 +17,7 @@
 # **Prerequisites.** The [experiment over time](10_temporal.ipynb), whose steps we repeat more
 # briskly.
 #
-# **Running time.** Under two minutes on one core, nearly all of it for two fits. Numbers
+# **Running time.** About two minutes on one core, nearly all of it for two fits. Numbers
 # are computed live, unless marked *recorded* (`mechsparse reproduce table2` regenerates those) or
 # *quoted* from the poster.
 
@@ -155,8 +155,8 @@ verdict("Without it, the action moves more", moving["No sparsity"] > 2)
 # %% [markdown]
 # ## How the fit went
 #
-# The stages are those of the last chapter: a dense transition, and then twice over a search, a
-# spell of masks and a frozen graph.
+# The stages are those of the last chapter: a dense transition, and then three rounds of a search,
+# a spell of masks and a frozen graph.
 
 # %%
 ax = plots.learning_curves({"with the budget": sparse.history_, "no sparsity": free.history_})
@@ -252,9 +252,9 @@ say(f"""
 # `actions_smooth` is the hardest. Its steps and bumps resemble one another more than waves of
 # different frequencies do, so the four children of action 0 move in nearly dependent ways.
 # Variability holds, but barely, and a wrong basis is then almost as sparse as the right one. This
-# is what the second search is for. Its latents are straighter, so it can trust faint effects, and
-# it then usually tells the two bases apart. Failures on these very seeds prompted it, so this row
-# is no independent test of it.
+# is what the later searches are for. Their latents are straighter, so they can trust faint effects,
+# and then usually tell the two bases apart. Failures on these very seeds prompted them, so this row
+# is no independent test.
 
 # %% [markdown]
 # Do not read much into `one_hot`. Its data are eleven tight clusters, and any encoder that keeps

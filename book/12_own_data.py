@@ -18,7 +18,7 @@
 # **Prerequisites.** The [tour](01_tour.ipynb), for the garden; [consistency](07_consistency.ipynb)
 # and the [scores](09_metrics.ipynb), for the part on agreement.
 #
-# **Running time.** About a minute on one core, for six short fits. Numbers are computed live,
+# **Running time.** Two minutes on one core, for six short fits. Numbers are computed live,
 # unless marked *recorded* (`mechsparse reproduce auto` and `mechsparse reproduce agreement`
 # regenerate those).
 
@@ -95,14 +95,14 @@ garden.iloc[:4, [0, 1, 2, 3, 4, 5, 6, -1]].round({"wind": 1, "s0": 5, "s1": 4, "
 # action beside the state that it has already produced, shift that column first.
 #
 # Units need no care. Each column is standardised, and the model remembers how. This costs the
-# theory nothing, because a rescaled decoder is as invertible as the old one. It does cost one
-# assumption: the model has a single noise level, so it takes every standardised column to be about
-# equally noisy.
+# theory nothing, because a rescaled decoder is as invertible as the old one. Nor need the sensors
+# be equally good. The poster's noise is Gaussian, with one variance. Ours has a scale for each
+# column and follows Student's $t$, whose heavy tails make a stray reading cheap to ignore.
 #
 # ## Fit and encode
 #
-# Type these commands in a terminal. Here a small function runs them in the scratch folder. The only
-# number that we supply about the garden is the count of latents, and we return to it below.
+# Type these commands in a terminal. Here a small function runs them in the scratch folder. We cut
+# the training short, which leaves too little time to count the latents, so we supply that number.
 
 
 # %%
@@ -184,9 +184,10 @@ show(
 # the logarithm turns it into many nats. The tolerance stops that: it is a fixed share of the
 # latent's variance or, for a slow latent, of the variance of its moves.
 #
-# The choice is made twice in one run. The first is strict, since a false edge that is let in keeps
-# alive the mixing from which it gains. Training under that graph straightens the latents; then the
-# search is repeated, and a second path gives the final budget.
+# The choice is made three times in one run. The first two are strict, since a false edge that is
+# let in keeps alive the mixing from which it gains. If the logarithms of the gains fall into two
+# groups, they keep only the upper one. Training under that graph straightens the latents; then the
+# search is repeated, and the last path gives the final budget.
 
 # %%
 source(choose_budget)
@@ -236,7 +237,7 @@ say(f"""
 # %% [markdown]
 # ## Reading the report
 #
-# The report opens with five checks. Each looks for the trace that one fault leaves in the model.
+# The report opens with six checks. Each looks for the trace that one fault leaves in the model.
 #
 # | Check | What it measures |
 # |---|---|
@@ -245,6 +246,7 @@ say(f"""
 # | Variability | How many directions the learned mechanisms clearly vary in |
 # | Convergence | Whether the ELBO still rises fast, or the noise level lags behind the errors |
 # | Overfitting | The gap between the ELBO on training data and on held-out data |
+# | Drift | Whether the latents spread more widely at the end of an episode than early in it |
 #
 # `diagnose` returns them in Python. Our fit is very short, so expect a warning about convergence.
 
@@ -277,11 +279,12 @@ verdict(
 )
 
 # %% [markdown]
-# If you have no idea of the number, start high, and remove as many as are reported unused. The
-# thresholds of all five checks are rules of thumb from synthetic problems. The check of variability
-# has a further weakness: the theorem's assumption is about the *true* mechanisms, and we can only
-# examine the learned ones. After too short a fit, bent latents can make linear dynamics look
-# varied.
+# Left to itself, the library counts the latents in a short trial fit that has too many. It compares
+# how far each direction varies between frames with how unsure the posterior is of it, and cuts
+# where that ratio drops most. This rule and the thresholds of all six checks are rules of thumb
+# from synthetic problems. The check of variability has a further weakness: the theorem's assumption
+# is about the *true* mechanisms, and we can only examine the learned ones. After too short a fit,
+# bent latents can make linear dynamics look varied.
 #
 # ## Decoding, and rolling forward
 #
@@ -460,7 +463,7 @@ say(f"""
 #
 # ## Summary
 #
-# - `mechsparse fit` needs to be told the episodes, the time, the actions and the number of latents.
+# - `mechsparse fit` needs to be told the episodes, the time and the actions.
 #   A row's actions act on the next row.
 # - The automatic budget is the corner of a held-out path. Look at how sharp the corner is.
 # - The report finds common faults. Passing its checks, or forecasting well, proves nothing about

@@ -17,8 +17,9 @@
 # **Prerequisites.** The assumptions A0 to A4 and the lemmas of the [theorem](08_theorem.ipynb), the
 # [experiment over time](10_temporal.ipynb), and leakage, from [harder graphs](13_graphs.ipynb).
 #
-# **Running time.** About half a minute on one core. Tables marked *recorded* come from
-# `mechsparse reproduce limits` and `mechsparse reproduce ablations`. The rest is computed live.
+# **Running time.** About a minute on one core. Tables marked *recorded* come from
+# `mechsparse reproduce limits` and `mechsparse reproduce ablations`, unless another study is named.
+# Those two were recorded with the poster's Gaussian noise and two searches. The rest is live.
 
 # %% tags=["parameters"]
 seed = 0  # draws the live examples; the recorded runs have seeds of their own
@@ -398,6 +399,76 @@ say(
 # problem. It does not show that the part is needed: the authors have no correction, full
 # covariance, SOAP or search, but far larger networks and 300,000 steps. Three seeds can reveal a
 # large effect, and cannot rule out a small one.
+#
+# ## With no settings at all
+#
+# A user has no true count of latents or edges, and seldom such clean data. The recorded study
+# `field` (`mechsparse reproduce field`) gives the library nothing but observations and actions, on
+# five seeds of each problem below. `mechsparse.data.field` defines them.
+#
+# - `plant` has six bounded latents, two actions and 24 sensors. Its variants add glitches, missing
+#   cells, uneven noise, columns of pure noise, or a copy of a column. `rows_N` is one series of it.
+# - `lorenz96`, `pendulums` and `oscillators` take short time steps, so every edge is faint. We
+#   first built `oscillators_faint`. When it failed, we added `oscillators`, with stiffer springs.
+# - The next six test the budget, and the first frame. The screens are raw counts of genes.
+# - The last four were kept out of all tuning.
+
+# %%
+field = recorded("field")
+field["name"] = field.problem.where(field.arm == "auto", field.problem + ", 4 frames")
+field["right count"] = field.latents == field.true_latents
+field["budget within 1"] = (field.max_edges - field.true_edges).abs() <= 1
+grouped = field.groupby("name", sort=False)
+overview = summarise(field, by=["name"])[["SHD", "MCC", "R_con"]].rename_axis("recorded")
+overview.assign(**grouped[["right count", "budget within 1"]].sum())
+
+# %% [markdown]
+# The last two columns count runs, of five. Faulty sensors cost almost nothing. Short time steps are
+# harder: a faint coupling can hide in a slight mixing of the latents, as with the pendulums. Few
+# rows give latents that predict well, and a graph that should not be believed. On the screens, MCC
+# is close to $R$, so most of what is missing is noise and not mixing.
+#
+# The problems kept out of tuning are the fairest test, and two of them fail. In the tanks, $R$ is
+# high and the basis is wrong. The genes move much alike, and get too few latents.
+#
+# `drifting` is Table 1's problem over 50 frames, in which four latents grow without bound. Its
+# first four frames can be fitted, which points to that growth as the cause.
+
+# %%
+mean = grouped.mean(numeric_only=True)
+drifts = field[field.name == "drifting"].warnings.str.contains("drift").sum()
+alarms = field[field.name != "drifting"].warnings.fillna("").str.contains("drift").sum()
+small = mean.loc[["rows_200", "rows_1000", "rows_3000"]]
+say(f"""
+    The report named the drift in {drifts} of the five drifting runs, and in {alarms} of the others.
+    With 200, 1,000 and 3,000 rows, the held-out ELBO of a frame was
+    {", ".join(f"{v:+.1f}" for v in small.elbo - small.linear)} nats from the likelihood of a linear
+    model. On average it ended at most {small.past_best.max():.1f} nats below its own best.
+""")
+
+# %% [markdown]
+# ### A real screen
+#
+# Papalexi et al. (2021) knocked out genes in cells, and counted each cell's transcripts. We use the
+# subset that Timothy Barry and Eugene Katsevich publish in the R package `sceptredata` (MIT): 299
+# genes, 25 knockouts and a control. Four of the knockouts break successive parts of the interferon
+# pathway. So they should share one latent, which moves the genes PSMB9 and STAT1 the same way.
+# `mechsparse reproduce papalexi --data FOLDER` regenerates these scores, on held-out cells.
+
+# %%
+screen = recorded("papalexi").groupby("arm").mean(numeric_only=True)
+free, five = screen.loc["auto"], screen.loc["five_latents"]
+say(f"""
+    With no settings, the library counts {free.latents:.0f} latent and keeps {free.edges:.0f} edges
+    from the 25 knockouts, {free.with_edge:.0f} of them from those four. Their shift lowers the
+    logarithm of PSMB9's mean by {-free.PSMB9:.2f}, and STAT1's by {-free.STAT1:.2f}. But with one
+    latent, sharing it is no feat. Given five, the fit is {five.elbo - free.elbo:.1f} nats a cell
+    better, and the main latent carries only {five.share:.0%} of the four knockouts' squared shifts.
+""")
+
+# %% [markdown]
+# So the default picks out the pathway's knockouts, but it counts too few latents where signals are
+# weak, and with more it does not keep the pathway together.
 #
 # ## Summary
 #

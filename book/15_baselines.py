@@ -357,7 +357,8 @@ say("\n".join([r"| Problem | Setting | Value: $R_\text{con}$ |", "|---|---|---|"
 # %% [markdown]
 # One seed cannot settle small differences. Note that with $\beta = 1$ the β-TCVAE is an ordinary
 # VAE. Now the full-length runs, *recorded*; `seconds` is the processor time of a fit. PCL's steps
-# are cheaper than the others', since it has no decoder.
+# are cheaper than the others', since it has no decoder. The row *ours* was recorded on a processor
+# about half as fast as the others'.
 
 # %%
 others = recorded("baselines")

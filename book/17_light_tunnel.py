@@ -17,7 +17,7 @@
 # **Prerequisites.** [The ELBO](04_elbo.ipynb), [the theorem](08_theorem.ipynb) and
 # [learning from actions](11_actions.ipynb).
 #
-# **Running time.** About 40 seconds on one core. Results on the simulator are computed live.
+# **Running time.** About a minute on one core. Results on the simulator are computed live.
 # Results on the real measurements are *recorded*; "Running the study yourself" regenerates them.
 #
 # **Credit.** The device, the measurements and the simulator are the work of Juan L. Gamella, Jonas
@@ -182,13 +182,13 @@ show(
 # a green lamp looks like a purple one. What tells them apart is faint: the current, and small
 # differences in how the polarisers pass each colour. With precise sensors, faint is enough. We add
 # noise of half a percent of each sensor's spread, and fit with the **true number of edges** as the
-# budget.
+# budget and with the poster's Gaussian noise.
 
 
 # %%
 def fit_and_score(x):
     model = MechanismSparsity(5, graph.n_edges, steps=steps, device=device, random_state=seed)
-    model.fit(x[train], actions=a[train])
+    model.set_params(likelihood="gaussian").fit(x[train], actions=a[train])
     return factor_scores(z[test], model.transform(x[test]), model.graph_)
 
 
@@ -221,10 +221,11 @@ live[list(COLUMNS)].rename(columns=COLUMNS).round(2)
 # ## On the real measurements
 #
 # Each recorded run fits 12,000 rows and is scored on the other 4,000, with every sensor
-# standardised first. Any budget is the true one. FastICA sees no actions. The two supervised fits
-# are trained on the factors themselves, and show how much the sensors reveal at all. The tables
-# give means over three seeds, and the figures show each seed. With so few rows, the library's fits
-# here take 1,000 steps, which is about twenty passes.
+# standardised first. The row *no settings* is the library left to itself. In the others, any budget
+# is the true one, and there are five latents unless it says otherwise. FastICA sees no actions. The
+# two supervised fits are trained on the factors themselves, and show how much the sensors reveal at
+# all. The tables give means over three seeds, and the figures show each seed. With so few rows, the
+# fits that are given a budget or none take 1,000 steps, which is about twenty passes.
 
 # %%
 runs = recorded("light_tunnel")
@@ -254,13 +255,15 @@ def compare(names, alt):
 
 compare(
     {
+        "auto": "no settings",
         "default": "default",
+        "gaussian": "Gaussian noise",
         "no_sparsity": "no sparsity",
         "fastica": "FastICA",
         "supervised_linear": "supervised, linear",
         "supervised": "supervised, network",
     },
-    alt="Recorded scores of five methods, for the three colours and the block of polarisers. "
+    alt="Recorded scores of seven methods, for the three colours and the block of polarisers. "
     "Green scores lowest throughout, and far lower without supervision.",
 )
 
@@ -275,7 +278,9 @@ say(f"""
     {means.shd["default"]:.1f}. Without sparsity the scores are {colours("no_sparsity")}, and a
     supervised network reaches {colours("supervised")}. FastICA scores {means.pol_1["fastica"]:.2f}
     and {means.pol_2["fastica"]:.2f} on the single polarisers, against the default's
-    {means.pol_1["default"]:.2f} and {means.pol_2["default"]:.2f}.
+    {means.pol_1["default"]:.2f} and {means.pol_2["default"]:.2f}. With no settings, the library
+    counts {means.latents["auto"]:.0f} latents, and reaches an MCC of {means.mcc["auto"]:.2f}
+    against FastICA's {means.mcc["fastica"]:.2f}.
 """)
 
 # %% [markdown]
@@ -290,6 +295,10 @@ say(f"""
 # the fan must be green. Most of what can be known of green comes from the prior, not from inverting
 # the mixing.
 #
+# The default noise, with a scale for each sensor, also loses a polariser that the poster's Gaussian
+# keeps. A polariser has no parent, and shows in little but its own angle sensor. To the model, that
+# is the same as noise in that sensor. It gets a latent only if there is one to spare.
+#
 # ## Trying to mend it
 #
 # We have three suspects.
@@ -297,8 +306,8 @@ say(f"""
 # **The telling direction is tiny.** Whitening the sensors makes all directions equally large. But
 # it enlarges the directions of pure noise just as much.
 #
-# **The noise is not the same in all directions.** The model has one level of observation noise, and
-# the current is far noisier than the rest. A latent that copies the current's noise may then earn
+# **The noise is not independent.** Sensors at one place share some of theirs, and under the
+# poster's single level, the noisy current stands out too. A latent that copies such noise may earn
 # more likelihood than a latent for green. Spare latents with no parents can absorb such noise, so
 # we try eight in all, the most that nine sensors allow while leaving a direction to the noise.
 #
@@ -402,7 +411,7 @@ verdict(
 )
 
 # %% [markdown]
-# Whitening does not help, and it takes both of the other repairs. With five latents even the exact
+# Whitening does not find green. That takes both other repairs. With five latents even the exact
 # likelihood prefers a wrong graph, and with eight the variational fit still does. With both, the
 # prediction comes true on real measurements: one latent for each colour, and the polarisers mixed
 # among the rest. Sparsity does that work, since the same model without it leaves the colours mixed.
@@ -423,7 +432,7 @@ verdict(
 #
 # Get the data set [`lt_interventions_standard_v1`][data] from its publishers, and unpack it. The
 # study reads `uniform_reference.csv` and the six files `uniform_COLOUR_mid.csv` and
-# `uniform_COLOUR_strong.csv`, and takes about three minutes of one core.
+# `uniform_COLOUR_strong.csv`, and takes about ten minutes of one core.
 #
 # ```bash
 # mechsparse reproduce light_tunnel --data FOLDER
@@ -438,8 +447,8 @@ verdict(
 # ## Summary
 #
 # - Factors that nothing drives break linear variability. The driven ones can still be identified.
-# - On precise simulated sensors, the default fit does what the mask predicts. On the real ones it
-#   misses green.
+# - On precise simulated sensors, the fit does what the mask predicts. On the real ones it misses
+#   green.
 # - The theorem is about the likelihood, and we maximise a bound. When the observations do not
 #   determine the latents, the two can prefer different graphs.
 # - With spare latents for uneven noise and an exact likelihood, sparsity finds all three colours.

@@ -124,6 +124,18 @@ def test_the_automatic_budget_lands_near_the_truth():
     assert len(empty) and empty.edges.max() <= 2
 
 
+@pytest.mark.parametrize("fault", ["glitches", "missing", "uneven", "noise_columns", "duplicate"])
+def test_a_faulty_sensor_costs_almost_nothing(fault):
+    means = recorded("field").groupby("problem")[["shd", "r_con"]].mean()
+    assert means.shd[f"plant_{fault}"] <= 1
+    assert means.r_con[f"plant_{fault}"] >= means.r_con["plant"] - 0.01
+
+
+def test_only_the_screens_are_taken_for_counts():
+    runs = recorded("field")
+    assert (runs.problem.str.startswith("screen") == (runs.likelihood == "counts")).all()
+
+
 def test_each_baseline_keeps_the_best_value_of_its_search():
     for (problem, method), tried in recorded("baselines_search").groupby(["problem", "method"]):
         _, setting = read_arm(tried.arm[tried.r_con.idxmax()])

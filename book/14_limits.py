@@ -402,28 +402,28 @@ say(
 #
 # ## With no settings at all
 #
-# A user has no true count of latents or edges, and seldom such clean data. The recorded study
-# `field` (`mechsparse reproduce field`) gives the library nothing but observations and actions, on
-# five seeds of each problem below. `mechsparse.data.field` defines them.
+# A user has no true count of latents or edges, and seldom such clean data. The recorded studies
+# `field` and `field_further`, which `mechsparse reproduce` regenerates, give the library nothing
+# but observations and actions. `mechsparse.data.field` defines their problems.
 #
 # - `plant` has six bounded latents, two actions and 24 sensors. Its variants add glitches, missing
 #   cells, uneven noise, columns of pure noise, or a copy of a column. `rows_N` is one series of it.
 # - `lorenz96`, `pendulums` and `oscillators` take short time steps, so every edge is faint. We
 #   first built `oscillators_faint`. When it failed, we added `oscillators`, with stiffer springs.
-# - The next six test the budget, and the first frame. The screens are raw counts of genes.
+# - The next six test the budget and the first frame. The screens are raw counts of genes.
 # - The last four were kept out of all tuning.
 
 # %%
-field = recorded("field")
+field = pd.concat([recorded("field"), recorded("field_further")], ignore_index=True)
 field["name"] = field.problem.where(field.arm == "auto", field.problem + ", 4 frames")
 field["right count"] = field.latents == field.true_latents
 field["budget within 1"] = (field.max_edges - field.true_edges).abs() <= 1
 grouped = field.groupby("name", sort=False)
-overview = summarise(field, by=["name"])[["SHD", "MCC", "R_con"]].rename_axis("recorded")
+overview = summarise(field, by=["name"])[["runs", "SHD", "MCC", "R_con"]].rename_axis("recorded")
 overview.assign(**grouped[["right count", "budget within 1"]].sum())
 
 # %% [markdown]
-# The last two columns count runs, of five. Faulty sensors cost almost nothing. Short time steps are
+# The last two columns count runs. Faulty sensors cost almost nothing. Short time steps are
 # harder: a faint coupling can hide in a slight mixing of the latents, as with the pendulums. Few
 # rows give latents that predict well, and a graph that should not be believed. On the screens, MCC
 # is close to $R$, so most of what is missing is noise and not mixing.

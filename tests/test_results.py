@@ -132,7 +132,7 @@ def test_a_faulty_sensor_costs_almost_nothing(fault):
 
 
 def test_only_the_screens_are_taken_for_counts():
-    runs = recorded("field")
+    runs = pd.concat([recorded("field"), recorded("field_further")])
     assert (runs.problem.str.startswith("screen") == (runs.likelihood == "counts")).all()
 
 

@@ -13,13 +13,20 @@ if TYPE_CHECKING:
 #: How many frames of each training sequence an arm keeps.
 ARMS = {"auto": None, "first_frames": 4}
 
+_FURTHER = "oscillators_faint", *UNSEEN
+
 STUDIES = {
     "field": Study(
         "every default, on other dynamics, faulty sensors, counts and few rows",
-        (*((problem, "auto") for problem in FIELD), ("drifting", "first_frames")),
+        tuple((problem, "auto") for problem in FIELD if problem not in _FURTHER),
         module="mechsparse.studies.field",
         seeds=tuple(range(5)),
-    )
+    ),
+    "field_further": Study(
+        "the same on short drifts, on fainter springs, and on families kept out of tuning",
+        (("drifting", "first_frames"), *((problem, "auto") for problem in _FURTHER)),
+        module="mechsparse.studies.field",
+    ),
 }
 
 

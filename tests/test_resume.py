@@ -88,6 +88,14 @@ def test_interruptions_in_every_stage_change_nothing(options, stopped, tmp_path)
     assert not folder.exists()
 
 
+def test_a_fit_that_has_left_out_steps_resumes_past_them(stopped, tmp_path):
+    options = {"max_edges": 0, "config": Config(SIZES, steps=40, batch_frames=32, search=SHORT)}
+    whole = fit(**options)
+    assert (taken := whole.history_.index[-1]) < 40
+    stopped(taken - 3, checkpoint=tmp_path, **options)
+    assert_identical(fit(checkpoint=tmp_path, **options), whole)
+
+
 def test_an_error_stores_the_latest_copy_before_any_write_is_due(tmp_path, monkeypatch):
     step = Trainer.step
     monkeypatch.setattr(Trainer, "step", lambda t, phase: 1 / 0 if t.done == 5 else step(t, phase))

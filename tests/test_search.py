@@ -1,6 +1,7 @@
 """Our additions: what a transition responds to, the basis search, the cut and the budget."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,13 +10,14 @@ from torch.testing import assert_close
 
 from mechsparse import metrics, theory
 from mechsparse.data import Problem, graphs
-from mechsparse.model import Architecture, Mechanisms, Parents, SequenceVAE
-from mechsparse.search import budget, events, sparsest_basis
+from mechsparse.model import Architecture, GaussianEmission, Mechanisms, Parents, SequenceVAE
+from mechsparse.search import budget, encoding, events, ranking, sparsest_basis, start
+from mechsparse.search.encoding import encoded, transitions
 from mechsparse.search.idle import sparsest_driven_basis, split_idle
 from mechsparse.search.regression import Transitions
 from mechsparse.search.sensitivities import bends, categories, effects, jacobians
 from mechsparse.search.sparsity import edge_energy
-from mechsparse.training import Config, Constraint, Trainer, Windows
+from mechsparse.training import Config, Constraint, Search, Trainer, Windows
 
 SIZES = Architecture(width=4, depth=1, mechanism_width=16, dense_width=8)
 
@@ -93,22 +95,85 @@ def test_restarted_units_aim_along_the_direction_in_which_a_mean_bends():
     assert_close(aimed, torch.stack([wave, torch.eye(6)[4]])[..., None].expand(-1, -1, 4))
 
 
+def test_mechanisms_follow_a_turn_and_those_that_are_kept_outlive_a_restart():
+    mechanisms, mask = Mechanisms(2, 3, 8, 1, "sin"), torch.ones(1, 2, 3)
+    parents, turn = torch.randn(20, 3), torch.eye(3) + 0.3 * torch.randn(3, 3)
+    before = mechanisms(parents, mask)
+    mechanisms.follow(turn)
+    mechanisms.restart(kept=torch.tensor([True, False]))
+    change = (mechanisms(parents @ turn.T, mask) - before).abs().amax(0)
+    assert change[0] < 1e-5 and change[1] > 0.01
+
+
+def test_a_shared_mask_does_what_a_copy_for_each_row_does():
+    mechanisms, parents, mask = (
+        Mechanisms(2, 3, 8, 2, "sin"),
+        torch.randn(5, 3),
+        torch.rand(1, 2, 3),
+    )
+    assert_close(mechanisms(parents, mask), mechanisms(parents, mask.expand(5, -1, -1)))
+
+
+def test_a_turn_that_only_relabels_the_latents_is_undone():
+    turn = torch.tensor([[0, 0, -1.0], [0.5, 0, 0], [0, 1, 0]])
+    ordered, likeness = events._in_order(turn, torch.tensor([4.0, 1, 1]).diag())
+    assert_close(ordered, torch.tensor([0.5, 1, 1]).diag())
+    assert_close(likeness, torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("changed", "weak", "settled"), [(0, 0, True), (1, 1, True), (3, 0, False), (0, 3, False)]
+)
+def test_a_graph_has_settled_when_few_of_its_edges_are_in_doubt(changed, weak, settled):
+    graph = torch.ones(100)
+    log = {"graphs": [graph * (torch.arange(100) >= changed), graph], "weak edges": weak}
+    assert events.settled(SimpleNamespace(log=log, config=Config())) == settled
+
+
+def test_the_power_method_finds_the_leading_components_of_wide_data():
+    x = torch.randn(600, 5) @ torch.randn(5, 400) + torch.randn(600, 400)
+    values, vectors, _ = start.components(GaussianEmission(torch.nn.Identity()), x)
+    exact, directions = torch.linalg.eigh(x.T @ x / 600)
+    assert_close(values[-5:], exact[-5:], rtol=1e-4, atol=0)
+    assert_close(values.sum(), exact.sum(), rtol=1e-4, atol=0)
+    assert (vectors[:, -5:] * directions[:, -5:]).sum(0).abs().min() > 0.999
+
+
+def test_rough_values_do_not_depend_on_how_many_rows_are_taken_at_a_time(monkeypatch):
+    mechanisms, graph = Mechanisms(2, 40, 8, 1, "sin"), torch.ones(2, 40)
+    rows = torch.randn(50, 40), torch.randn(50, 2)
+    whole = ranking.edge_values(mechanisms, *rows, graph)
+    monkeypatch.setattr(ranking, "MOST_MASKS", 7 * 80)
+    assert_close(ranking.edge_values(mechanisms, *rows, graph), whole)
+
+
+def test_a_path_that_drops_many_parents_at_a_time_still_bends_at_each_true_count():
+    true = torch.arange(40) < torch.tensor([[15], [26]])
+    parents = torch.randn(6000, 40)
+    rows = parents, (parents @ true.float().T + 0.5 * torch.randn(6000, 2)) / 5
+    parts = (Transitions(*(r[part] for r in rows)) for part in (slice(5000), slice(5000, None)))
+    model = SequenceVAE(4, 2, 40, False, Architecture(mechanism_width=1))
+    rises = -budget.errors_by_parents(model, *parts, Search()).diff()
+    assert (rises > 0.5 / 25).sum(1).tolist() == [15, 26]
+
+
 def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():
     model = SequenceVAE(4, 2, 2, False, SIZES)
     data = Windows.of(torch.randn(500, 4), torch.randn(500, 2), [1] * 500, lags=0)
     model.transition.log_variance.data = torch.tensor([-20.0, 5.0])
     constraint = Constraint(model.transition.mask, 0, Config())
     events.freeze_graph(Trainer(model, data, Config(), [], constraint))
-    parents, children = events.transitions(model, data.head(500))
+    parents, children = transitions(model, encoded(model, data, 500))
     error = (children - model.transition(parents)).square().mean(0)
     assert_close(model.transition.log_variance.data, torch.tensor([error[0].log().item(), 5.0]))
 
 
-def test_padding_is_no_transition():
+def test_padding_is_no_transition(monkeypatch):
+    monkeypatch.setattr(encoding, "CHUNK_FRAMES", 10)
     model = SequenceVAE(4, 2, 1, True, SIZES)
     x, a = torch.randn(12, 4), torch.arange(12.0)[:, None]
     data = Windows.of(x, a, [5, 2, 5], lags=1)
-    parents, children = events.transitions(model, data.head(99))
+    parents, children = transitions(model, encoded(model, data, 99))
     rows = torch.tensor([0, 1, 2, 3, 5, 7, 8, 9, 10])
     assert_close(parents, torch.cat([model.encode(x), a], dim=1)[rows])
     assert_close(children, model.encode(x)[rows + 1])

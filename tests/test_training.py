@@ -90,6 +90,17 @@ def test_the_optimiser_holds_only_weights_that_are_in_use():
         assert bool(known & set(dense.parameters())) == early
 
 
+@pytest.mark.parametrize(("early_stopping", "descents"), [(True, 2), (False, 4)])
+def test_a_settled_graph_ends_the_searches_but_not_the_last_phase(early_stopping, descents):
+    config = Config(SIZES, steps=60, batch_frames=16, search=SHORT, early_stopping=early_stopping)
+    model, data, constraint = parts(config)
+    constraint.budget = 0  # so that every descent ends on the same graph
+    trainer = Trainer(model, data, config, recipe(model, config, constraint), constraint)
+    taken = len(list(trainer))
+    assert len(trainer.log["graphs"]) == descents and (taken < 60) == early_stopping
+    assert taken + trainer.skipped == 60 and trainer.rate == config.rate(59)
+
+
 def test_a_step_descends_the_lagrangian_and_then_raises_the_multiplier():
     config = Config(SIZES, correction_weight=0, dual_learning_rate=0.5, max_gradient_norm=1e9)
     model, data, constraint = parts(config)

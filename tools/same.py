@@ -8,18 +8,12 @@ differs while `NUMERICS` has not been raised.
 """
 
 import argparse
-import os
 import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-
-from mechsparse.studies.sweep import ONE_THREAD
-
-ROOT = Path(__file__).resolve().parents[1]
+from trees import ROOT, exported, start
 
 
 def numerics(tree: Path) -> int:
@@ -40,13 +34,8 @@ def differences(base: dict[str, np.ndarray], new: dict[str, np.ndarray]) -> list
 def results(trees: list[Path], cases: list[str], scratch: Path) -> list[dict[str, np.ndarray]]:
     """Run the cases on each tree's library."""
     files = [scratch / f"{number}.npz" for number in range(len(trees))]
-    runs = [
-        subprocess.Popen(
-            [sys.executable, ROOT / "tools" / "same_cases.py", file, *cases],
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": str(tree / "src")},
-        )
-        for tree, file in zip(trees, files, strict=True)
-    ]
+    script = ROOT / "tools" / "same_cases.py"
+    runs = [start(tree, script, file, *cases) for tree, file in zip(trees, files, strict=True)]
     if any([run.wait() for run in runs]):
         sys.exit("a case failed, so nothing was compared")
     return [dict(np.load(file)) for file in files]
@@ -57,10 +46,7 @@ def main() -> int:
     parser.add_argument("base", nargs="?", default="HEAD")
     parser.add_argument("cases", nargs="*", metavar="case", help="default: all")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        base = Path(folder)
-        archive = subprocess.check_output(["git", "archive", args.base, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=base, check=True)
+    with exported(args.base) as base:
         old, new = results([base, ROOT], args.cases, base)
         before, now = numerics(base), numerics(ROOT)
     changed = differences(old, new)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 #: Raised whenever a seed stops giving the same numbers, which is what ``make same`` tells.
-NUMERICS = 5
+NUMERICS = 6
 
 
 @cache

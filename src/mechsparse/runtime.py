@@ -22,10 +22,11 @@ def pick_device(name: str, gainful: bool = True) -> torch.device:
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device, large: bool = False) -> Iterator[None]:
     """Run with a seed, on one CPU thread, and then give the caller's settings back.
 
-    Networks this small gain nothing from more threads, and their number changes the rounding.
+    Small networks gain nothing from more threads, and their number changes the rounding. So only
+    a ``large`` job gets all of torch's.
     Denormal numbers are flushed to zero: they can make a step several times slower.
     """
     threads, gpus = torch.get_num_threads(), [device] if device.type == "cuda" else []
@@ -35,7 +36,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         for gpu in gpus:
             with torch.cuda.device(gpu):
                 torch.cuda.manual_seed(seed)
-        torch.set_num_threads(1)
+        torch.set_num_threads(threads if large else 1)
         torch.set_flush_denormal(True)
         try:
             yield

@@ -1,9 +1,9 @@
-"""Time, peak memory and scores of a default fit as one size changes at a time.
+"""Time, peak memory and scores of default fits on large problems, under a cap on memory.
 
-    python tests/benchmarks/scaling.py [--steps N] [--out FILE] [CASE...]
+    python tests/benchmarks/scaling.py [--steps N] [--gigabytes G] [--out FILE] [CASE...]
 
-Each case is the temporal problem on seed 0, with the true budget, in a process of its own.
-Times are CPU seconds, so other work on the machine does not count.
+Each case runs in a process of its own, with the true number of latents and the automatic budget.
+Times are CPU seconds; set OMP_NUM_THREADS=1 to keep large fits to one thread.
 """
 
 import argparse
@@ -12,58 +12,67 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from mechsparse import Graph
+from mechsparse import Graph, MechanismSparsity
 from mechsparse.data import Problem, graphs
+from mechsparse.data.screens import Screen
 from mechsparse.metrics import evaluate
 from mechsparse.studies import records
 
-BASE = {"d_z": 10, "d_x": 20, "n": 200_000, "frames": 2}
+
+def temporal(d_z, **changes):
+    return Problem(graphs.poster(d_z, over="time"), **changes)
+
+
+def doses(d_a, seed):
+    """Ten latents under many continuous actions, all but twenty of which do nothing."""
+    return Problem(Graph(g_a=np.tile(np.eye(10), d_a // 10) * (np.arange(d_a) < 20)), seed=seed)
+
+
+#: How to draw each problem from a seed, and the number of its sequences or rows.
 CASES = {
-    "d_z=50": {"d_z": 50, "d_x": 100},
-    "d_x=1000": {"d_x": 1000, "n": 20_000},
-    "d_z=20": {"d_z": 20, "d_x": 40},
-    "d_z=5": {"d_z": 5, "d_x": 10},
-    "base": {},
-    "n=20000": {"n": 20_000},
-    "n=2000000": {"n": 2_000_000},
-    "T=50": {"frames": 50, "n": 8000},
+    "screen": (Screen, 25_000),
+    "large_screen": (partial(Screen, 20, 500, 2000), 100_000),
+    "smooth_50": (partial(temporal, 50, mechanism="bumps", mixing="smooth"), 200_000),
+    "sines_50": (partial(temporal, 50), 200_000),
+    "rows": (partial(temporal, 10), 2_000_000),
+    "wide": (partial(temporal, 10, d_x=1000), 20_000),
+    # At the limits.
+    "most_columns": (partial(Screen, 10, 20, 20_000), 2000),
+    "most_latents": (partial(temporal, 100), 20_000),
+    "most_actions": (partial(doses, 1000), 20_000),
 }
 
 
-def measure(case, steps):
-    from mechsparse import MechanismSparsity
-
-    size = BASE | CASES[case]
-    d_z = size["d_z"]
-    g_z = np.eye(d_z, dtype=int)  # an odd latent out follows its own past
-    g_z[: d_z // 2 * 2, : d_z // 2 * 2] = graphs.poster(d_z // 2 * 2).g_z
-    graph = Graph(g_z)
+def measure(case, seed, steps, gigabytes):
+    resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9),) * 2)
+    draw, size = CASES[case]
     clock = [time.process_time()]
-    problem = Problem(graph, d_x=size["d_x"], frames=size["frames"])
-    x = problem.sample(size["n"], seed=0).x
+    problem = draw(seed=seed)
+    (x, a, _), graph = problem.sample(size, seed=0), problem.graph
     clock.append(time.process_time())
     model = MechanismSparsity(
-        d_z, graph.n_edges, steps=steps, device="cpu", random_state=0, progress=False
-    ).fit(x)
+        graph.d_z, steps=steps, device="cpu", random_state=seed, progress=False
+    ).fit(x, actions=a)
     clock.append(time.process_time())
     model.transform(x)
     clock.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in bytes on macOS, else in kB
 
-    test = problem.sample(20_000 // size["frames"], seed=1)
+    test = problem.sample(min(size, 10_000), seed=1)
     scores = evaluate(test.z, model.transform(test.x), graph, model.graph_)
     return {
         "case": case,
-        **size,
-        "edges": graph.n_edges,
-        "steps": model.config_.steps,
-        **dict(zip(["sample_s", "fit_s", "transform_s"], np.diff(clock).tolist(), strict=True)),
+        "seed": seed,
+        "steps": model.history_.index[-1],
+        **dict(zip(["draw_s", "fit_s", "transform_s"], np.diff(clock).tolist(), strict=True)),
         "peak_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),
-        **{name: getattr(scores, name) for name in ("shd", "r_con", "r")},
+        "true_edges": graph.n_edges,
+        **{name: getattr(scores, name) for name in ("shd", "mcc", "r_con", "r")},
         **records.environment(),
     }
 
@@ -71,15 +80,17 @@ def measure(case, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--steps", type=int)
+    parser.add_argument("--gigabytes", type=float, default=4)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("runs/scaling.csv"))
     args = parser.parse_args()
-    cases, rows = args.cases or list(CASES), []
+    run, rows = partial(measure, seed=args.seed, steps=args.steps, gigabytes=args.gigabytes), []
     args.out.parent.mkdir(parents=True, exist_ok=True)
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(args.jobs, spawn, max_tasks_per_child=1) as pool:
-        for row in pool.map(measure, cases, [args.steps] * len(cases)):
+        for row in pool.map(run, args.cases or CASES):
             rows.append(row)
             table = records.write(rows, args.out)
     print(table.loc[:, "case":"r"].round(3).to_string(index=False))

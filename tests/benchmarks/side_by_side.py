@@ -8,20 +8,17 @@ timed for a slice of its steps and scaled up, so its figure is an extrapolation.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from mechsparse import MechanismSparsity
 from mechsparse.data import named_problem
-from mechsparse.studies.sweep import ONE_THREAD
 from mechsparse.training import PRESETS
 
-ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
+from trees import ROOT, exported, start  # noqa: E402
 
 # Earlier commits run this too, so it uses only names that the manual shows.
 FIT = """
@@ -49,33 +46,30 @@ def authors_seconds(problem_name, steps, device="cpu"):
     # With no edge to cut at the end, the slice holds nothing but steps.
     budget = 10 * (10 * (problem.frames > 1) + problem.graph.d_a)
     model = MechanismSparsity(10, budget, config=config, steps=steps, device=device, progress=False)
-    start = time.perf_counter()
+    began = time.perf_counter()
     model.fit(x, actions=a)
-    return (time.perf_counter() - start) / steps * config.steps
+    return (time.perf_counter() - began) / steps * config.steps
 
 
-def fit_with(tree, problem, seed):
-    """Start a fit with the library in this tree."""
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(Path(tree, "src"))}
-    command = [sys.executable, "-c", FIT, problem, str(seed)]
-    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
+def side_by_side(problem, seed, earlier):
+    """Two rows of scores: the working tree's, and the earlier tree's."""
+    fits = [start(tree, "-c", FIT, problem, seed) for tree in (ROOT, earlier)]
+    return [json.loads(fit.communicate()[0]) for fit in fits]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problem", choices=["temporal", "actions"])
     parser.add_argument("--commit", default="HEAD")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--authors-steps", type=int, default=200, help="0 leaves them out")
     args = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as earlier:
-        archive = subprocess.check_output(["git", "archive", args.commit, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
-        fits = [fit_with(tree, args.problem, args.seed) for tree in (ROOT, earlier)]
-        for name, fit in zip(["working tree", args.commit], fits, strict=True):
-            seconds, shd, r_con = json.loads(fit.communicate()[0])
-            print(f"{name}: {seconds:.1f} CPU seconds, SHD {shd}, R_con {r_con:.4f}")
+    with exported(args.commit) as earlier:
+        for seed in args.seeds:
+            rows = side_by_side(args.problem, seed, earlier)
+            for name, (seconds, shd, r_con) in zip(["here", args.commit], rows, strict=True):
+                print(f"seed {seed}, {name}: {seconds:.1f} CPU s, SHD {shd}, R_con {r_con:.4f}")
     if args.authors_steps:
         hours = authors_seconds(args.problem, args.authors_steps) / 3600
         print(f"authors, extrapolated: {hours:.0f} hours")

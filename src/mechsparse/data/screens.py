@@ -7,6 +7,8 @@ from mechsparse.data.mixing import MIXINGS
 from mechsparse.data.problem import Sample
 from mechsparse.theory import Graph
 
+_CHUNK = 2**23  # counts drawn at a time, so that memory holds little more than the result
+
 
 class Screen:
     """A screen that, by default, follows the simulation of sVAE+ (Lopez et al., 2023).
@@ -51,11 +53,16 @@ class Screen:
         """Draw ``n`` cells. The actions are one-hot, and all zero for a control."""
         rng = np.random.default_rng([self.seed, 1, seed])
         z, a = self._latents(n, rng)
-        shares = softmax((self._logits(z) - self._centre) / self._scale, axis=1)
-        means = shares * self.library * rng.lognormal(0, self.library_spread, (n, 1))
-        if self.dispersion:
-            means = rng.gamma(1 / self.dispersion, means * self.dispersion)
-        return Sample(rng.poisson(means).astype(np.float32), a, z)
+        totals = self.library * rng.lognormal(0, self.library_spread, (n, 1))
+        x = np.empty((n, len(self._centre)), np.float32)
+        size = max(_CHUNK // x.shape[1], 1)
+        for rows in (slice(start, start + size) for start in range(0, n, size)):
+            shares = softmax((self._logits(z[rows]) - self._centre) / self._scale, axis=1)
+            means = shares * totals[rows]
+            if self.dispersion:
+                means = rng.gamma(1 / self.dispersion, means * self.dispersion)
+            x[rows] = rng.poisson(means)
+        return Sample(x, a, z)
 
     def _latents(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         d_a = self.graph.d_a

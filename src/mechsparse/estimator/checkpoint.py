@@ -68,7 +68,7 @@ class Checkpoint:
     def remember(self, trainer: Trainer) -> None:
         """Copy the state between two steps, since an interruption can come in the middle of one."""
         now = time.monotonic()
-        if now - self._copied >= self.seconds / 10 or trainer.done == trainer.config.steps:
+        if now - self._copied >= self.seconds / 10 or trainer.position == trainer.config.steps:
             torch.save(self._facts | {"state": trainer.state_dict()}, copy := io.BytesIO())
             self._latest, self._copied = copy.getvalue(), now
         if now - self._written >= self.seconds:

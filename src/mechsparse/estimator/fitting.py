@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mechsparse.estimator.interface import MechanismSparsity
 
 WIDE = 500  # columns; with fewer, a GPU would mostly wait for Python to launch tiny kernels
+MANY = 32  # latents; with these, or with wide data, a step is long enough to share among threads
 
 
 def fit(
@@ -37,7 +38,8 @@ def fit(
     checkpoint: Checkpoint | None,
 ) -> dict[str, Any]:
     """Train a new model, or go on with the checkpoint's. Return the estimator's attributes."""
-    device = pick_device(settings.device, gainful=frames.x.shape[1] >= WIDE)
+    wide = frames.x.shape[1] >= WIDE
+    device = pick_device(settings.device, gainful=wide)
     given = _checked_latents(settings, own, frames)
     lags = _checked_lags(settings, given or 1, frames)
     law, cells = likelihood.choose(settings.likelihood, config.likelihood, own, frames.x), frames.x
@@ -62,15 +64,16 @@ def fit(
         return modules.build(x.width, shape, config.architecture, own, law).to(device).train()
 
     config = sizing.narrowed(config, actions, lags > 0)
-    with seeded(seed + 1, device):
+    with seeded(seed + 1, device, large=wide):
         plan = (
             state["log"]["plan"]
             if state
             else pilot.plan(build, given, data, config, settings.progress)
         )
-    d_z, config = plan[0], sizing.shortened(config, plan[1])
+    d_z, config = plan[0], replace(config, steps=plan[1])
+    config = sizing.lightened(config, replace(parents, d_z=d_z))
 
-    with seeded(seed, device):
+    with seeded(seed, device, large=wide or d_z >= MANY):
         model = build(d_z, config)
         data, held_out = data.split(config.held_out)
         constraint = _constraint(settings.max_edges, model, config)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from mechsparse.estimator.checkpoint import Checkpoint
+from mechsparse.progress import bar
 from mechsparse.runtime import seeded
 from mechsparse.training import Trainer, Windows
 
@@ -23,7 +22,7 @@ def train(
     last, recent = trainer.config.steps, []
     for terms in steps(trainer, "fit", progress):
         recent.append(terms)
-        if trainer.done % math.ceil(last / RECORDS) == 0 or trainer.done == last:
+        if trainer.done % math.ceil(last / RECORDS) == 0 or trainer.position == last:
             record(trainer, held_out, torch.stack(recent).mean(0))
             recent.clear()
             if checkpoint:
@@ -32,13 +31,13 @@ def train(
 
 def steps(trainer: Trainer, name: str, progress: bool) -> Iterator[Tensor]:
     """The trainer's steps, under a progress bar. A failure of its algebra is a divergence."""
-    # Passing disable=False would override a TQDM_DISABLE in the environment.
-    quiet: dict[str, Any] = {} if progress else {"disable": True}
     try:
-        with tqdm(trainer, name, trainer.config.steps, initial=trainer.done, **quiet) as bar:
-            for terms in bar:
-                if rows := trainer.log.get("history"):
-                    bar.set_postfix_str(f"elbo={rows[-1]['elbo']:.1f}", refresh=False)
+        with bar(name, trainer.config.steps - trainer.skipped, trainer.done, progress) as shown:
+            for terms in trainer:
+                rows = trainer.log.get("history")
+                shown.set_postfix_str(f"elbo={rows[-1]['elbo']:.1f}" if rows else "", refresh=False)
+                shown.total = trainer.config.steps - trainer.skipped
+                shown.update()
                 yield terms
     except torch.linalg.LinAlgError as error:
         raise _diverged(trainer, "a matrix became singular or infinite") from error
@@ -48,7 +47,7 @@ def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> None:
     """Add to the logs ``"history"`` and ``"edges"``. Only here do values leave the device."""
     rows, mask = trainer.log.setdefault("history", []), trainer.model.transition.mask
     reconstruction, initial_kl, transition_kl = terms.tolist()
-    checked = (len(rows) + 1) % CHECK_EVERY == 0 or trainer.done == trainer.config.steps
+    checked = (len(rows) + 1) % CHECK_EVERY == 0 or trainer.position == trainer.config.steps
     edges, constraint = mask.probabilities().detach().cpu(), mask.random and trainer.constraint
     row = {
         "step": trainer.done,

@@ -8,7 +8,6 @@ import torch
 
 from mechsparse.estimator import history
 from mechsparse.estimator.recipes import dense_phase
-from mechsparse.estimator.sizing import SHORT_WARMUP
 from mechsparse.inputs.checks import MOST_LATENTS
 from mechsparse.model import Architecture, SequenceVAE
 from mechsparse.search import dimension, start
@@ -28,7 +27,8 @@ def plan(
     small = config.early_stopping and config.steps * config.batch_frames > MANY_PASSES * len(data.x)
     if d_z is None:  # always with the default networks, for which the rule is made
         networks = Architecture(dense_width=config.architecture.dense_width)
-        trial = Config(networks, min(config.search.pilot_steps, config.steps), search=config.search)
+        steps = min(config.search.pilot_steps, config.steps)
+        trial = Config(networks, steps, batch_frames=256, learning_rate=7e-3, search=config.search)
         model = build(_generous(build(1, trial), data, trial), trial)
         _train(model, data, trial, "count" if progress else "", watch=small)
         ratios = dimension.signal_to_noise(model, data.x[torch.randperm(len(data.x))[:4096]])
@@ -37,12 +37,12 @@ def plan(
         return d_z, config.steps
     trial = replace(config, steps=max(config.steps // 2, 1))
     best = _train(build(d_z, trial), data, trial, "trial" if progress else "", watch=True)
-    return d_z, math.ceil(STRETCH * best) if best else config.steps
+    return d_z, min(math.ceil(STRETCH * best), config.steps) if best else config.steps
 
 
 def _train(model: SequenceVAE, data: Windows, config: Config, name: str, watch: bool) -> int | None:
     """Train. If the held-out fit is watched, and clearly passes its best, return that step."""
-    config = replace(config, warmup_steps=SHORT_WARMUP, decay=0.4)
+    config = replace(config, decay=0.4)
     data, held_out = data.split(config.held_out)
     trainer = Trainer(model, data, config, [dense_phase(model, config, config.steps)])
     best, best_step = -math.inf, 10

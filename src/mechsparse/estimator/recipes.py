@@ -19,6 +19,7 @@ def recipe(
     """A dense transition; the mechanisms with every edge; then each descent, and a fixed graph.
 
     With no ``constraint`` there are no descents. If ``automatic``, each chooses its budget.
+    With early stopping, the searches end once the graph has settled.
     """
     descents, search = _descents(config), config.basis_search and constraint is not None
     hand_over = min(int(config.dense_until * config.steps), descents[0][0].start)
@@ -37,20 +38,21 @@ def recipe(
     stops = [steps.start for steps, _ in descents] + [config.steps]
     phases.append(masked("every edge", range(hand_over, stops[0]), start))
     for number, (steps, descent) in enumerate(descents):
-        start = []
+        start, last = [], number == len(descents) - 1
         if number:
             afresh = [events.fit_mechanisms, events.turn_latents] * search
             start += [events.offer_every_edge, *(afresh or [events.restart_mechanisms])]
             start += [events.fit_mechanisms]
         if automatic:
-            strict = number < len(descents) - 1
-            start += [partial(events.set_budget, strict=strict)]
+            start += [partial(events.set_budget, strict=not last)]
         start += [events.favour_useful_edges] * search
+        skip = events.settled if config.early_stopping and search else None
         if config.masks:
-            phases.append(masked("masks", steps, start, [events.freeze_graph], descent))
+            phases.append(masked("masks", steps, start, [events.freeze_graph], descent, skip=skip))
         else:
-            phases.append(masked("cut", steps, [*start, events.freeze_graph]))
-        phases.append(masked("fixed graph", range(steps.stop, stops[number + 1])))
+            phases.append(masked("cut", steps, [*start, events.freeze_graph], skip=skip))
+        rest = range(steps.stop, stops[number + 1])
+        phases.append(masked("fixed graph", rest, skip=None if last else skip))
     return phases
 
 

@@ -1,14 +1,16 @@
-"""Suiting a configuration's networks and length to the data."""
+"""Suiting a configuration's networks and batches to the data."""
 
 from dataclasses import replace
+from math import ceil, prod
 from typing import Any
 
 from torch import Tensor
 
+from mechsparse.model import Parents
 from mechsparse.training import Config
 
 ENOUGH_FRAMES, LEAST_SHARE = 2000, 1 / 6  # for the networks' full width; and the least of it
-SHORT_WARMUP = 30  # steps
+FEW_LATENTS, FEW_INPUTS = 16, 128
 
 
 def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
@@ -24,11 +26,24 @@ def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
     return replace(config, architecture=sizes)
 
 
-def shortened(config: Config, steps: int) -> Config:
-    """The same schedule in at most as many steps."""
-    if steps >= config.steps:
+def lightened(config: Config, parents: Parents) -> Config:
+    """Many latents make each frame and each basis costly, so they get fewer at a time.
+
+    Their wider networks and smaller batches diverge unless the rate is lower, and rises later.
+    Mechanisms widen with their inputs, but only so far: their cost would grow as the square.
+    """
+    if not config.early_stopping:
         return config
-    return replace(config, steps=steps, warmup_steps=min(config.warmup_steps, SHORT_WARMUP))
+    share, sizes = min(FEW_LATENTS / parents.d_z, 1), config.architecture
+    width = ceil(min(FEW_INPUTS / prod(parents.shape), 1) * sizes.mechanism_width)
+    return replace(
+        config,
+        architecture=replace(sizes, mechanism_width=width),
+        batch_frames=ceil(share * config.batch_frames),
+        learning_rate=share**0.5 * config.learning_rate,
+        warmup_steps=ceil(config.warmup_steps / share),
+        search=replace(config.search, restarts=ceil(share * config.search.restarts)),
+    )
 
 
 def _one_at_a_time(actions: Tensor) -> bool:

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 MOST_VALUES = 2_000_000_000  # in one array or table
-MOST_COLUMNS = 20_000  # for the library's own networks, which start from a covariance matrix
+MOST_COLUMNS = 20_000  # for the library's own networks
 MOST_PIXELS = 1_000_000  # columns, for a user's encoder and decoder
-MOST_LATENTS, MOST_ACTIONS, MOST_LAGS = 256, 1000, 32
+MOST_LATENTS, MOST_ACTIONS, MOST_LAGS = 100, 1000, 32
 
 
 def check_size(what: str, size: int, most: int = MOST_VALUES) -> None:

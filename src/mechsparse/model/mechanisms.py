@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from mechsparse.model.networks import ACTIVATIONS, MLP
@@ -30,13 +30,19 @@ class Mechanisms(nn.Module):
         self.activation = ACTIVATIONS[activation]
 
     @torch.no_grad()
-    def restart(self, aims: Float[Tensor, "d_z parents n"] | None = None, share: float = 0) -> None:
+    def restart(
+        self,
+        aims: Float[Tensor, "d_z parents n"] | None = None,
+        share: float = 0,
+        kept: Bool[Tensor, " d_z"] | None = None,
+    ) -> None:
         """Start afresh, with first-layer units along the parents, and a ``share`` along ``aims``.
 
         A fast wave in one direction is hard to find from a random start among many parents.
-        Starting along the axes helps, but only once the axes mean something.
+        Starting along the axes helps, but only once the axes mean something. The latents
+        that are ``kept`` go on from where they are.
         """
-        weight = self.weights[0]
+        weight, out = torch.empty_like(self.weights[0]), torch.empty_like(self.out)
         n_parents, width = weight.shape[1:]
         k = 0 if aims is None else min(int(share * width), aims.shape[-1])
         units = torch.arange(width - k, device=weight.device)
@@ -45,17 +51,35 @@ class Mechanisms(nn.Module):
         weight[:, units % n_parents, units + k] = frequency
         if aims is not None:
             weight[..., :k] = aims[..., :k] * 2 * FREQUENCY * torch.rand_like(weight[:, :1, :k])
-        self.out.normal_(std=0.1 / width**0.5)
+        out.normal_(std=0.1 / width**0.5)
+        for old, new in (self.weights[0], weight), (self.out, out):
+            old.copy_(new if kept is None else old.where(kept[:, None, None], new))
+
+    @torch.no_grad()
+    def follow(self, turn: Float[Tensor, "parents parents"]) -> None:
+        """Give the same means as before, when the parents are ``turn @ parents``."""
+        for weight in self.weights[0], self.out[:, -len(turn) :]:
+            weight.copy_(turn.inverse().T @ weight)
 
     def forward(
         self, parents: Float[Tensor, "n parents"], mask: Float[Tensor, "#n d_z parents"]
     ) -> Float[Tensor, "n d_z"]:
-        h = masked = mask.permute(1, 2, 0) * parents.T.contiguous()  # (d_z, parents, n)
-        for weight, bias in zip(self.weights, self.biases, strict=True):
-            h = self.activation(torch.baddbmm(bias.mT, weight.mT, h))
-        of_units, of_parents = self.out.mT.tensor_split([h.shape[1]], dim=-1)
-        means = of_units @ h + of_parents @ masked  # the parents also act linearly
+        h = _masked_product(self.weights[0], parents, mask)  # (d_z, width, n)
+        for layer, bias in enumerate(self.biases):
+            h = self.activation((self.weights[layer].mT @ h if layer else h) + bias.mT)
+        of_units, of_parents = self.out.tensor_split([h.shape[1]], dim=1)
+        means = of_units.mT @ h + _masked_product(of_parents, parents, mask)  # a linear part too
         return means[:, 0].T + self.offset
+
+
+def _masked_product(
+    weight: Float[Tensor, "d_z parents width"], parents: Tensor, mask: Tensor
+) -> Float[Tensor, "d_z width n"]:
+    """Each latent's weights times its masked parents."""
+    if len(mask) == 1:  # masking the weights is the same, and needs no copies of the parents
+        rows = (weight.mT * mask[0, :, None]).flatten(0, 1)
+        return (rows @ parents.T).unflatten(0, (len(weight), -1))
+    return weight.mT @ (mask.permute(1, 2, 0) * parents.T)
 
 
 class DenseTransition(MLP):

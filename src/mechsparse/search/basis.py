@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from mechsparse.progress import counted
 from mechsparse.search.sparsity import count_directions, count_edges, dependence, edge_energy
 from mechsparse.training import Optimiser, Search
 
@@ -46,7 +47,7 @@ def sparsest_basis(
     pace = white if moves is None else _pace(whiten @ moves @ whiten.T)
     relative = pace.inverse() @ jacobians
 
-    def edges(basis: Tensor, floor: Tensor | float) -> Tensor:
+    def edges(basis: Tensor, floor: float) -> Tensor:
         energy = edge_energy(basis, jacobians, effects, categories)
         if temporal:
             energy = energy / (F.normalize(basis, dim=-1) @ pace).square().sum(-1, keepdim=True)
@@ -54,7 +55,7 @@ def sparsest_basis(
             energy = energy / (energy.sum(-1, keepdim=True) + 1e-6)
         return count_edges(energy, floor, search.ceiling)
 
-    def count(basis: Tensor, floor: Tensor | float, by_rank: float = 2 / 3) -> Tensor:
+    def count(basis: Tensor, floor: float, by_rank: float = 2 / 3) -> Tensor:
         ranks = count_directions(basis, relative, floor, search.ceiling)
         return torch.lerp(edges(basis, floor), ranks, by_rank)
 
@@ -75,7 +76,7 @@ def sparsest_basis(
 
 @torch.enable_grad()
 def _minimise(
-    count: Callable[[Tensor, Tensor | float], Tensor],
+    count: Callable[[Tensor, float], Tensor],
     independent: Float[Tensor, "d_z d_z"],
     guess: Float[Tensor, "d_z d_z"],
     search: Search,
@@ -90,17 +91,15 @@ def _minimise(
     rows = nn.Parameter(rows.contiguous())
     adam = Optimiser([rows], search.rate, "adam")
 
-    def losses(floor: Tensor | float) -> Float[Tensor, " restarts"]:
-        basis = F.normalize(rows, dim=-1) @ whiten
-        return count(basis, floor) + search.independence * dependence(basis, independent)
-
-    for step in range(steps):
+    for step in counted(range(steps), "search"):
         fallen = min(1, step / (0.75 * steps))
         floor = search.first_floor * (search.last_floor / search.first_floor) ** fallen
+        basis = F.normalize(rows, dim=-1) @ whiten
+        losses = count(basis, floor) + search.independence * dependence(basis, independent)
         rows.grad = None
-        losses(root.new_tensor(floor)).sum().backward()
-        adam.step(root.new_tensor(1 - step / steps))
-    return F.normalize(rows[losses(floor).argmin()].detach() @ whiten, dim=-1)
+        losses.sum().backward()
+        adam.step(1 - step / steps)
+    return F.normalize(basis[losses.argmin()].detach(), dim=-1)
 
 
 def _pace(moves: Float[Tensor, "d_z d_z"]) -> Float[Tensor, "d_z d_z"]:

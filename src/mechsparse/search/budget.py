@@ -1,15 +1,16 @@
 """Choosing the budget of edges, from the held-out fit of sparser and sparser mechanisms."""
 
 from copy import deepcopy
+from itertools import pairwise
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from scipy.optimize import isotonic_regression
 from torch import Tensor
 
 from mechsparse.model import SequenceVAE
+from mechsparse.progress import counted
 from mechsparse.search.ranking import edge_values
 from mechsparse.search.regression import Transitions, log_likelihood, regress, squared_errors
 from mechsparse.training import Search
@@ -23,24 +24,24 @@ def errors_by_parents(
 ) -> Float[Tensor, "d_z parents+1"]:
     """Entry ``[i, k]`` is the held-out squared error of latent ``i`` with ``k`` parents.
 
-    In each round, every latent loses the parent that it misses least, and a copy of the
-    mechanisms is fitted again; while there are many parents, only once a sixth have gone. No
-    latent's error depends on another's parents.
+    In each round, a copy of the mechanisms is fitted again, and every latent loses the parent that
+    it misses least. While there are many it loses a sixth of them, and the rise in its error is
+    shared out by their `edge_values`. No latent's error depends on another's parents.
     """
     mechanisms, graph = deepcopy(model.transition), torch.ones_like(model.transition.mask.graph)
-    errors, most = [], graph.shape[1]
-    refits = {round(most * (5 / 6) ** k) for k in range(most)} | set(range(min(most, 12) + 1))
-    steps = max(search.path_steps // (len(refits) - 1), 1)
-    for count in range(most, 0, -1):
-        if count in refits:
-            regress(mechanisms, graph, training, steps, search.refit_rate, held_out)
-            parents, children = (rows[: max(1024, 20 * most)] for rows in training)
-            values = edge_values(mechanisms, parents, children, graph)
-        errors.append(squared_errors(mechanisms, graph, held_out))
-        weakest = values.masked_fill(graph == 0, torch.inf).argmin(1, keepdim=True)
-        graph = graph.scatter(1, weakest, 0)
-    errors.append((held_out.children - training.children.mean(0)).square().mean(0))
-    return torch.stack(errors[::-1], dim=1)
+    errors, shares, most = [], [], graph.shape[1]
+    counts = {round(most * (5 / 6) ** k) for k in range(most)} | set(range(min(most, 12) + 1))
+    steps = max(search.path_steps // (len(counts) - 1), 1)
+    parents, children = (rows[: max(1024, 20 * most)] for rows in training)
+    for lost in counted(np.diff(sorted(counts))[::-1].tolist(), "budget"):
+        regress(mechanisms, graph, training, steps, search.refit_rate, held_out)
+        errors.append(squared_errors(mechanisms, graph, held_out)[:, None])
+        values, weakest = edge_values(mechanisms, parents, children, graph).topk(lost, 1, False)
+        graph, rises = graph.scatter(1, weakest, 0), (2 * values).expm1().clamp(min=1e-9)
+        shares.append((rises.cumsum(1) - rises) / rises.sum(1, keepdim=True))
+    errors.append((held_out.children - training.children.mean(0)).square().mean(0)[:, None])
+    parts = [torch.lerp(*ends, share) for ends, share in zip(pairwise(errors), shares, strict=True)]
+    return torch.cat([*parts, errors[-1]], dim=1).flip(1)
 
 
 def budget_path(
@@ -63,8 +64,9 @@ def best_totals(fits: Float[Tensor, "d_z parents+1"]) -> Float[Tensor, " edges+1
     """For each number of edges, the best total fit over all ways to share them among latents."""
     path, most = fits.new_zeros(1), fits.shape[1] - 1
     for row in fits:
-        given = [F.pad(path + fit, (k, most - k), value=-torch.inf) for k, fit in enumerate(row)]
-        path = torch.stack(given).amax(0)
+        before, path = path, path.new_full((len(path) + most,), -torch.inf)
+        for k, fit in enumerate(row):  # this latent gets k edges
+            path[k : k + len(before)].clamp_(min=before + fit)
     return path
 
 

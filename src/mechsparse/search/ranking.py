@@ -6,7 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-MANY = 32  # parents of one latent
+MANY = 12  # parents of one latent
+MOST_MASKS = 2**20  # entries at a time
 
 
 @torch.no_grad()
@@ -35,10 +36,15 @@ def _rough_values(
     mechanisms: nn.Module, parents: Tensor, children: Tensor, graph: Tensor
 ) -> Tensor:
     """The same to first order. With a mask for each row, one backward pass serves all edges."""
-    masks = graph.expand(len(parents), -1, -1).clone().requires_grad_()
-    errors = children - mechanisms(parents, masks)
-    (moves,) = torch.autograd.grad(errors.sum(), masks)
-    return 0.5 * (moves.var(0) / (errors.detach().var(0)[:, None] + 1e-12)).log1p()
+    size, errors = max(MOST_MASKS // graph.numel(), 1), []
+    sums = squares = torch.zeros_like(graph)
+    for inputs, targets in zip(parents.split(size), children.split(size), strict=True):
+        masks = graph.expand(len(inputs), -1, -1).clone().requires_grad_()
+        errors.append(targets - mechanisms(inputs, masks))
+        (moves,) = torch.autograd.grad(errors[-1].sum(), masks)
+        sums, squares = sums + moves.sum(0), squares + moves.square().sum(0)
+    variance = squares / len(parents) - (sums / len(parents)) ** 2
+    return 0.5 * (variance / (torch.cat(errors).detach().var(0)[:, None] + 1e-12)).log1p()
 
 
 @torch.no_grad()

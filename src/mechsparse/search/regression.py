@@ -9,6 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from mechsparse.progress import counted
 from mechsparse.training import Optimiser
 
 LEAST_VARIANCE = 1e-4
@@ -64,7 +65,7 @@ def train_alone(
     If the ``held_out`` rows are few, then so are the data: end with the weights that fit them best.
     """
     optimiser, best = Optimiser(part.parameters(), rate, "soap"), (-math.inf, part.state_dict())
-    for step in range(steps):
+    for step in counted(range(steps), "refit"):
         if held_out and len(held_out[0]) < FEW and step % 5 == 0:
             if (score := fit(*held_out).sum().item()) > best[0]:
                 best = score, deepcopy(part.state_dict())
@@ -73,7 +74,7 @@ def train_alone(
         if loss.requires_grad:  # a user's module may have nothing to learn
             part.zero_grad()
             loss.backward()
-            optimiser.step(loss.new_tensor(min(1, (step + 1) / 20, 2 * (1 - step / steps))))
+            optimiser.step(min(1, (step + 1) / 20, 2 * (1 - step / steps)))
             optimiser.adapt()
     if held_out and fit(*held_out).sum() < best[0]:
         part.load_state_dict(best[1])

@@ -35,7 +35,7 @@ def edge_energy(
 
 
 def count_edges(
-    energy: Float[Tensor, "... d_z parents"], floor: Tensor | float, ceiling: float = Search.ceiling
+    energy: Float[Tensor, "... d_z parents"], floor: float, ceiling: float = Search.ceiling
 ) -> Float[Tensor, "..."]:
     """The number of energies well above the floor, up to a scale and a constant."""
     return ((energy + floor) / (energy + ceiling * floor)).log().sum((-2, -1))
@@ -44,7 +44,7 @@ def count_edges(
 def count_directions(
     basis: Float[Tensor, "... d_z d_z"],
     jacobians: Float[Tensor, "n d_z d_z"],
-    floor: Tensor | float,
+    floor: float,
     ceiling: float = Search.ceiling,
 ) -> Float[Tensor, "..."]:
     """The number of directions in which each past latent moves the next ones, summed.
@@ -55,8 +55,9 @@ def count_directions(
     """
     parents = F.normalize(basis.inverse(), dim=-2)
     moves = torch.einsum("nik,...kj->...jni", jacobians, parents)
+    moves = moves.mT if len(jacobians) < basis.shape[-1] else moves  # the same eigenvalues, sooner
     spread = moves.mT @ moves / len(jacobians)
-    floors = floor * torch.eye(basis.shape[-1], device=basis.device)
+    floors = floor * torch.eye(spread.shape[-1], device=basis.device)
     return ((spread + floors).slogdet()[1] - (spread + ceiling * floors).slogdet()[1]).sum(-1)
 
 

@@ -10,6 +10,10 @@ from mechsparse.model import MLP, CountEmission, Emission, GaussianEmission, Stu
 from mechsparse.search.regression import train_alone
 from mechsparse.training import Search, Trainer, Windows
 
+TOP = 128  # principal components; no fewer than the most latents
+BLOCK = 1000  # columns that explain one another; the cost is cubic in this
+MOST_CELLS = 2**25  # that are looked at
+
 
 @torch.no_grad()
 def start_networks(trainer: Trainer) -> None:
@@ -43,7 +47,7 @@ def start_networks(trainer: Trainer) -> None:
 
 def measured_frames(emission: Emission, data: Windows, search: Search) -> Float[Tensor, "n d_x"]:
     """Some frames, with its column's mean in each missing cell. They set the units of counts."""
-    batch = data.head(search.frames // 2)
+    batch = data.head(min(search.frames, MOST_CELLS // data.x.shape[1]))
     frames = batch.x[batch.seen]
     frames = frames.where(~frames.isnan(), frames.nanmean(0).nan_to_num())
     if isinstance(emission, CountEmission):
@@ -53,19 +57,31 @@ def measured_frames(emission: Emission, data: Windows, search: Search) -> Float[
 
 def components(
     emission: Emission, frames: Float[Tensor, "n d_x"]
-) -> tuple[Float[Tensor, " d_x"], Float[Tensor, "d_x d_x"], Float[Tensor, "d_x 1"]]:
-    """PCA of the weighted columns: the rising eigenvalues, their vectors, and the weights.
+) -> tuple[Float[Tensor, " d_x"], Float[Tensor, "d_x top"], Float[Tensor, "d_x 1"]]:
+    """PCA of the weighted columns: the rising eigenvalues, the last ones' vectors, and the weights.
 
     Where each column has its own noise, one that the others explain poorly gets a lower weight.
-    In these units, a component of pure noise has a variance of about 1.
+    In these units, a component of pure noise has a variance of about 1. The power method finds the
+    `TOP` components, and the other eigenvalues are given as their mean.
     """
     x = emission.prepare(frames)
-    if not isinstance(emission, StudentEmission | CountEmission):
-        values, vectors = torch.linalg.eigh(x.T @ x / len(x))
-        return values, vectors, torch.ones_like(x[:1].T)
-    covariance = x.clamp(-5, 5).T.cov(correction=0).view(x.shape[1], -1)
+    weights = torch.ones_like(x[0])
+    if isinstance(emission, StudentEmission | CountEmission):
+        x = x.clamp(-5, 5)
+        x = x - x.mean(0)
+        noise = torch.cat([_unexplained(block) for block in x.chunk(-(-len(weights) // BLOCK), 1)])
+        weights = noise.clamp(min=noise.median()).rsqrt()
+    x = x * (weights / len(x) ** 0.5)
+    space = torch.randn(len(weights), min(len(weights), TOP), device=x.device)
+    for _ in range(6):
+        space = torch.linalg.qr(x.T @ (x @ space)).Q
+    values, vectors = torch.linalg.eigh((x @ space).T @ (x @ space))
+    others = len(weights) - len(values)
+    rest = ((x.square().sum() - values.sum()) / others).expand(others)
+    return torch.cat([rest, values]), space @ vectors, weights[:, None]
+
+
+def _unexplained(x: Float[Tensor, "n columns"]) -> Float[Tensor, " columns"]:
+    """The variance that a ridge regression on the other columns leaves of each."""
     ridge = (1e-3 + (x.shape[1] / len(x)) ** 2) * torch.eye(x.shape[1], device=x.device)
-    unexplained = 1 / (covariance + ridge).inverse().diagonal()
-    weights = unexplained.clamp(min=unexplained.median()).rsqrt()[:, None]
-    values, vectors = torch.linalg.eigh(weights * covariance * weights.T)
-    return values, vectors, weights
+    return 1 / (x.T @ x / len(x) + ridge).inverse().diagonal()

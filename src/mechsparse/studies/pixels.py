@@ -24,11 +24,12 @@ STUDIES = {
 
 
 def image_config() -> "Config":
-    """The default fit, made cheaper: fewer steps, half the batch and no posterior corrections."""
+    """The default fit, made cheaper: fewer steps, a smaller batch and no posterior corrections."""
     from mechsparse.model import Architecture
     from mechsparse.training import Config
 
-    return Config(Architecture(corrections=0), steps=1200, batch_frames=128)
+    networks = Architecture(corrections=0)
+    return Config(networks, steps=1200, batch_frames=128, learning_rate=7e-3, warmup_steps=100)
 
 
 def run_trial(trial: Trial) -> dict[str, Any]:

@@ -18,11 +18,11 @@ def _check_counts(settings: Any, *names: str) -> None:
 class Search:
     """The constants of our additions to the poster's method, which are in `mechsparse.search`."""
 
-    frames: int = 32_768  #: How many frames are looked at between two phases.
-    refit_steps: int = 400  #: How long the mechanisms train alone after a restart.
+    frames: int = 16_384  #: How many frames are looked at between two phases.
+    refit_steps: int = 200  #: How long the mechanisms train alone after a restart.
     refit_rate: float = 0.02  #: Their peak learning rate meanwhile.
     restarts: int = 16  #: The bases that the search improves side by side.
-    steps: int = 250  #: Its gradient steps.
+    steps: int = 180  #: Its gradient steps.
     rate: float = 0.07  #: Its first learning rate.
     sketch: int = 32  #: The random sums that stand in for its samples.
     first_floor: float = 0.1  #: The energy below which an edge counts as absent, at its start.
@@ -33,7 +33,9 @@ class Search:
     idle_noise: float = 2.0  #: An idle direction's squared effect is below this times its noise.
     idle_share: float = 0.05  #: It is also below this share of the mean direction's.
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
-    path_steps: int = 1000  #: The steps of refitting along the whole path of budgets.
+    alike: float = 0.9  #: A turned latent this correlated with its old self keeps its mechanism.
+    unsettled: float = 0.025  #: Searches go on while over this share of the edges is in doubt.
+    path_steps: int = 750  #: The steps of refitting along the whole path of budgets.
     price: float = 0.03  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
     strictness: float = 6.0  #: A strict choice may drop edges that gain up to this many prices.
@@ -104,20 +106,20 @@ class Config:
     """
 
     architecture: Architecture = field(default_factory=Architecture)
-    steps: int = 3200
-    batch_frames: int = 256
+    steps: int = 1800
+    batch_frames: int = 512
     optimiser: str = "soap"
-    learning_rate: float = 7e-3
+    learning_rate: float = 0.011
     mask_learning_rate: float = 0.1
-    warmup_steps: int = 100
-    decay: float = 0.7
+    warmup_steps: int = 30
+    decay: float = 0.5
     correction_weight: float = 0.15
     basis_search: bool = True
-    dense_until: float = 0.45
-    masks_from: float = 0.53
-    second_descent_from: float | None = 0.75
-    budget_by: float = 0.79
-    freeze_at: float = 0.82
+    dense_until: float = 0.27
+    masks_from: float = 0.29
+    second_descent_from: float | None = 0.63
+    budget_by: float = 0.66
+    freeze_at: float = 0.68
     dual_learning_rate: float = 0.01
     dual_restarts: bool = True
     penalty: float | None = None
@@ -130,7 +132,7 @@ class Config:
     search: Search = field(default_factory=Search)
     early_stopping: bool = True
     likelihood: str = "auto"
-    searches: int = 3
+    searches: int = 4
 
     def rate(self, step: int) -> float:
         """The learning rate as a fraction of its peak: a ramp, a plateau and a linear decay."""
@@ -164,6 +166,9 @@ PRESETS = {
     # The poster's method, masks and constraint alone, on our networks.
     "poster": Config(
         steps=7000,
+        batch_frames=256,
+        learning_rate=7e-3,
+        warmup_steps=100,
         mask_learning_rate=0.03,
         decay=0.4,
         basis_search=False,

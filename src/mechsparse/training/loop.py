@@ -18,7 +18,7 @@ class Trainer:
     """Take a model through the phases of a recipe. Iterating over it takes the remaining steps.
 
     A ``constraint`` is needed if any phase has a descent. Events may look at ``held_out`` data,
-    which no step does. ``log`` keeps lists for whoever wants to add one; they are in `state_dict`.
+    which no step does. ``log`` keeps whatever events and records note; it is in `state_dict`.
     """
 
     def __init__(
@@ -36,20 +36,28 @@ class Trainer:
         self.constraint: Any = constraint
         self.optimiser = Optimiser([], config.learning_rate, config.optimiser)
         self.rate = data.x.new_zeros(())  # as a share of its peak
-        self.log: dict[str, list] = {}
-        self.done = 0  # steps
+        self.log: dict[str, Any] = {}
+        self.done = self.skipped = 0  # the steps that were taken, and those that were left out
+
+    @property
+    def position(self) -> int:
+        """The step of the recipe that comes next."""
+        return self.done + self.skipped
 
     def __iter__(self) -> Iterator[Tensor]:
         """Yield each step's terms of the loss. Between two steps, `state_dict` is whole."""
         for phase in self.recipe:
-            if self.done == phase.steps.start:
+            if self.position == phase.steps.start:
+                if phase.skip and phase.skip(self):
+                    self.skipped += len(phase.steps)
+                    continue
                 self.enter(phase)
                 for event in phase.start:
                     event(self)
-            while self.done in phase.steps:
+            while self.position in phase.steps:
                 terms = self.step(phase)
                 self.done += 1
-                if self.done == phase.steps.stop:
+                if self.position == phase.steps.stop:
                     for event in phase.end:
                         event(self)
                 yield terms
@@ -65,8 +73,8 @@ class Trainer:
     def step(self, phase: Phase) -> Tensor:
         """Move the schedules on, and take one step of the algorithm."""
         if phase.descent:
-            self.constraint.tighten(phase.descent, self.done - phase.steps.start)
-        self.rate.fill_(self.config.rate(self.done))
+            self.constraint.tighten(phase.descent, self.position - phase.steps.start)
+        self.rate.fill_(self.config.rate(self.position))
         terms = self.descend(self.constraint if phase.descent else None)
         self.optimiser.adapt()
         return terms
@@ -82,12 +90,13 @@ class Trainer:
         """All that changes in a fit, as tensors and plain values."""
         parts = {name: part.state_dict() for name, part in self._parts().items()}
         random = runtime.random_state(self.data.x.device)
-        return parts | {"done": self.done, "log": self.log, "random": random}
+        counts = {"done": self.done, "skipped": self.skipped}
+        return parts | counts | {"log": self.log, "random": random}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from a `state_dict`. The trainer must have been built under the same seed."""
-        self.done, self.log = state["done"], state["log"]
-        self.enter(next(phase for phase in self.recipe if self.done - 1 in phase.steps))
+        self.done, self.skipped, self.log = state["done"], state["skipped"], state["log"]
+        self.enter(next(phase for phase in self.recipe if self.position - 1 in phase.steps))
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         runtime.set_random_state(state["random"], self.data.x.device)

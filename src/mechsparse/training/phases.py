@@ -31,6 +31,8 @@ class Phase(NamedTuple):
         If given, the module that the model's transition holds in this phase.
     learn_basis
         Whether the model's basis is among the weights that are trained.
+    skip
+        If given, it is asked as the phase comes up, and may have all of the phase left out.
     """
 
     name: str
@@ -40,3 +42,4 @@ class Phase(NamedTuple):
     descent: Descent | None = None
     mechanisms: nn.Module | None = None
     learn_basis: bool = False
+    skip: Callable[[Any], bool] | None = None

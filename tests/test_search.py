@@ -139,12 +139,15 @@ def test_the_power_method_finds_the_leading_components_of_wide_data():
     assert (vectors[:, -5:] * directions[:, -5:]).sum(0).abs().min() > 0.999
 
 
-def test_rough_values_do_not_depend_on_how_many_rows_are_taken_at_a_time(monkeypatch):
-    mechanisms, graph = Mechanisms(2, 40, 8, 1, "sin"), torch.ones(2, 40)
-    rows = torch.randn(50, 40), torch.randn(50, 2)
-    whole = ranking.edge_values(mechanisms, *rows, graph)
-    monkeypatch.setattr(ranking, "MOST_MASKS", 7 * 80)
-    assert_close(ranking.edge_values(mechanisms, *rows, graph), whole)
+def test_rough_values_are_near_the_exact_ones(monkeypatch):
+    mechanisms, graph = Mechanisms(2, 40, 1, 1, "sin"), torch.ones(2, 40)
+    parents = torch.randn(4000, 40)
+    mechanisms.out.data = torch.cat([torch.zeros(2, 1, 1), 0.5 + torch.rand(2, 40, 1)], dim=1)
+    rows = parents, mechanisms(parents, graph[None]).detach() + torch.randn(4000, 2)
+    rough = ranking.edge_values(mechanisms, *rows, graph)
+    monkeypatch.setattr(ranking, "MANY", 40)
+    ratios = rough / ranking.edge_values(mechanisms, *rows, graph)
+    assert ratios.mean() == pytest.approx(1, abs=0.1) and 0 < ratios.std() < 0.25
 
 
 def test_a_path_that_drops_many_parents_at_a_time_still_bends_at_each_true_count():

@@ -59,9 +59,11 @@ def fit(
     if checkpoint:
         seed, state = checkpoint.open(_described(settings, config, own, data, law), seed)
 
-    def build(d_z: int, config: Config) -> SequenceVAE:
+    def build(d_z: int, config: Config) -> tuple[SequenceVAE, Config]:
         shape = replace(parents, d_z=d_z)
-        return modules.build(x.width, shape, config.architecture, own, law).to(device).train()
+        config = sizing.lightened(config, shape, 0 if "encoder" in own else x.width)
+        model = modules.build(x.width, shape, config.architecture, own, law)
+        return model.to(device).train(), config
 
     config = sizing.narrowed(config, actions, lags > 0)
     with seeded(seed + 1, device, large=wide):
@@ -70,11 +72,10 @@ def fit(
             if state
             else pilot.plan(build, given, data, config, settings.progress)
         )
-    d_z, config = plan[0], replace(config, steps=plan[1])
-    config = sizing.lightened(config, replace(parents, d_z=d_z))
+    d_z, steps = plan
 
     with seeded(seed, device, large=wide or d_z >= MANY):
-        model = build(d_z, config)
+        model, config = build(d_z, replace(config, steps=steps))
         data, held_out = data.split(config.held_out)
         constraint = _constraint(settings.max_edges, model, config)
         phases = recipe(model, config, constraint, automatic=settings.max_edges == "auto")

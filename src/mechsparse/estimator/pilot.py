@@ -16,8 +16,8 @@ from mechsparse.training import Config, Trainer, Windows
 MANY_PASSES = 50  # over the data; a fit that would make more is stopped early if it overfits
 STRETCH = 1.5  # a whole fit's rate falls, so it overfits this much later than the trial does
 
-#: Builds a model with so many latents.
-Build = Callable[[int, Config], SequenceVAE]
+#: Builds a model with so many latents, and suits the configuration to it.
+Build = Callable[[int, Config], tuple[SequenceVAE, Config]]
 
 
 def plan(
@@ -29,14 +29,14 @@ def plan(
         networks = Architecture(dense_width=config.architecture.dense_width)
         steps = min(config.search.pilot_steps, config.steps)
         trial = Config(networks, steps, batch_frames=256, learning_rate=7e-3, search=config.search)
-        model = build(_generous(build(1, trial), data, trial), trial)
+        model, trial = build(_generous(build(1, trial)[0], data, trial), trial)
         _train(model, data, trial, "count" if progress else "", watch=small)
         ratios = dimension.signal_to_noise(model, data.x[torch.randperm(len(data.x))[:4096]])
         d_z = dimension.count_latents(ratios, every_column=model.d_z == _most(data))
     if not small:
         return d_z, config.steps
-    trial = replace(config, steps=max(config.steps // 2, 1))
-    best = _train(build(d_z, trial), data, trial, "trial" if progress else "", watch=True)
+    model, trial = build(d_z, replace(config, steps=max(config.steps // 2, 1)))
+    best = _train(model, data, trial, "trial" if progress else "", watch=True)
     return d_z, min(math.ceil(STRETCH * best), config.steps) if best else config.steps
 
 

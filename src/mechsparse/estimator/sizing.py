@@ -10,7 +10,7 @@ from mechsparse.model import Parents
 from mechsparse.training import Config
 
 ENOUGH_FRAMES, LEAST_SHARE = 2000, 1 / 6  # for the networks' full width; and the least of it
-FEW_LATENTS, FEW_INPUTS = 16, 128
+FEW_LATENTS, FEW_INPUTS, FEW_COLUMNS = 16, 128, 150  # up to these, a configuration stays as it is
 
 
 def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
@@ -26,21 +26,22 @@ def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
     return replace(config, architecture=sizes)
 
 
-def lightened(config: Config, parents: Parents) -> Config:
+def lightened(config: Config, parents: Parents, columns: int) -> Config:
     """Many latents make each frame and each basis costly, so they get fewer at a time.
 
-    Their wider networks and smaller batches diverge unless the rate is lower, and rises later.
+    Wide layers, such as an encoder's that reads many ``columns``, diverge at the usual rate.
     Mechanisms widen with their inputs, but only so far: their cost would grow as the square.
     """
     if not config.early_stopping:
         return config
     share, sizes = min(FEW_LATENTS / parents.d_z, 1), config.architecture
     width = ceil(min(FEW_INPUTS / prod(parents.shape), 1) * sizes.mechanism_width)
+    width_ratio = max(1 / share, columns / FEW_COLUMNS)
     return replace(
         config,
         architecture=replace(sizes, mechanism_width=width),
         batch_frames=ceil(share * config.batch_frames),
-        learning_rate=share**0.5 * config.learning_rate,
+        learning_rate=config.learning_rate / width_ratio**0.5,
         warmup_steps=ceil(config.warmup_steps / share),
         search=replace(config.search, restarts=ceil(share * config.search.restarts)),
     )

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 MANY = 12  # parents of one latent
-MOST_MASKS = 2**20  # entries at a time
+GROUPS = 48  # of rows; a rough value is then within about a fifth
 
 
 @torch.no_grad()
@@ -35,16 +35,18 @@ def edge_values(
 def _rough_values(
     mechanisms: nn.Module, parents: Tensor, children: Tensor, graph: Tensor
 ) -> Tensor:
-    """The same to first order. With a mask for each row, one backward pass serves all edges."""
-    size, errors = max(MOST_MASKS // graph.numel(), 1), []
-    sums = squares = torch.zeros_like(graph)
-    for inputs, targets in zip(parents.split(size), children.split(size), strict=True):
-        masks = graph.expand(len(inputs), -1, -1).clone().requires_grad_()
-        errors.append(targets - mechanisms(inputs, masks))
-        (moves,) = torch.autograd.grad(errors[-1].sum(), masks)
-        sums, squares = sums + moves.sum(0), squares + moves.square().sum(0)
-    variance = squares / len(parents) - (sums / len(parents)) ** 2
-    return 0.5 * (variance / (torch.cat(errors).detach().var(0)[:, None] + 1e-12)).log1p()
+    """The same to first order, from the variance of each mean's derivative in the mask.
+
+    A sum of derivatives with random signs has that variance, times the number of its terms. So
+    one backward pass over a group of rows gives an estimate for all edges.
+    """
+    mask, squares, errors = graph[None].clone().requires_grad_(), torch.zeros_like(graph), []
+    for inputs, targets in zip(parents.chunk(GROUPS), children.chunk(GROUPS), strict=True):
+        errors.append(targets - mechanisms(inputs, mask))
+        signs = torch.randn_like(targets).sign()
+        squares += torch.autograd.grad(errors[-1], mask, signs - signs.mean(0))[0][0].square()
+    noise = torch.cat(errors).detach().var(0)[:, None] + 1e-12
+    return 0.5 * (squares / len(parents) / noise).log1p()
 
 
 @torch.no_grad()

@@ -201,3 +201,11 @@ def test_the_page_fits_a_phone(hostile, browser, tmp_path):
     tab.goto((tmp_path / "report.html").as_uri())
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
+
+
+def test_repeats_add_their_agreement():
+    x = NOISE[..., :6]
+    model, other, wider = (quick(n, 2, random_state=i).fit(x) for i, n in enumerate((3, 3, 4)))
+    same, differing, counts = (diagnose(model, x, None, [m])[-1] for m in (model, other, wider))
+    assert same[:2] == ("agreement", "ok") and "1.000" in same.measured
+    assert "1.000" not in differing.measured and "count 3, 4 latents" in str(counts)

@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from mechsparse.agreement import Agreement
 from mechsparse.estimator import OVERFITTING_LIMIT, MechanismSparsity
 from mechsparse.inputs import TransitionsWarning
 from mechsparse.report import measures
@@ -17,6 +18,7 @@ MOST_UNEXPLAINED, MOST_SHARED_ERROR = 0.01, 1.75
 LEAST_VARIATION, ENOUGH_DIRECTIONS = 0.1, 0.75
 MOST_GAIN, MOST_NOISE_EXCESS, LEAST_STEPS = 1.0, 3.5, 100
 MOST_GROWTH = 1.5  # a random walk gives 1.7, and a steady drift 3
+LEAST_AGREEMENT = 0.95
 LEAST_SPARE = 3  # columns beyond the latents; with fewer, errors say little about the noise
 PROBES = 1024  # transitions at which the mechanisms are differentiated, unless edges are many
 
@@ -36,7 +38,9 @@ class Finding(NamedTuple):
         return "".join(c if c.isprintable() else " " for c in line)  # names may hold anything
 
 
-def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Finding]:
+def diagnose(
+    model: MechanismSparsity, x: Any, actions: Any = None, repeats: Sequence[MechanismSparsity] = ()
+) -> list[Finding]:
     """Check a fit for common faults, without the truth.
 
     Parameters
@@ -45,6 +49,8 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
         A fitted or loaded model.
     x, actions
         The data on which it was fitted. A DataFrame holds its own actions.
+    repeats
+        Further fits of the same data, from other seeds. They add the check ``"agreement"``.
 
     Returns
     -------
@@ -63,6 +69,7 @@ def diagnose(model: MechanismSparsity, x: Any, actions: Any = None) -> list[Find
         _convergence(model, seen, frames.lengths),
         _overfitting(model),
         _drift(measures.growth(model, frames)),
+        *([_agreement([model, *repeats], measures.some_frames(frames.x))] if repeats else []),
     ]
 
 
@@ -198,6 +205,22 @@ def _drift(growth: float | None) -> Finding:
         "sampled, and the graph may be wrong. Fit only the first frames of each run."
     )
     return Finding("drift", "warning", measured, advice)
+
+
+def _agreement(models: list[MechanismSparsity], x: np.ndarray) -> Finding:
+    counts = [model.n_latents_ for model in models]
+    if len(set(counts)) > 1:
+        measured = f"The {len(models)} fits count {_listed(map(str, counts))} latents."
+        return Finding("agreement", "warning", measured, "Set the number, and compare again.")
+    found = Agreement.of_models(models, x)
+    measured = (
+        f"The {len(models)} fits agree on the latents at {found.score:.3f} (limit: "
+        f"{LEAST_AGREEMENT}), and two of them differ by {found.mean_shd:.1f} edges on average."
+    )
+    if found.score >= LEAST_AGREEMENT:
+        return Finding("agreement", "ok", measured)
+    advice = "Fits that disagree cannot all be right. Believe only what they share."
+    return Finding("agreement", "warning", measured, advice)
 
 
 def _listed(items: Iterable[str], most: int = 8) -> str:

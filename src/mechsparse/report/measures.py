@@ -48,7 +48,7 @@ class Reconstruction:
     @torch.no_grad()
     def of(cls, model: MechanismSparsity, x: Float[np.ndarray, "frames d_x"]) -> Self:
         """Encode and decode some of the frames. Counts are compared as the encoder reads them."""
-        x = x[np.random.default_rng(0).choice(len(x), min(len(x), FRAMES), replace=False)]
+        x = some_frames(x)
         vae, z = model.model_, model.transform(x).astype(float)
         emission, given = vae.emission, model.x_scaler_.apply(x, vae.basis.device)
 
@@ -101,6 +101,11 @@ class Reconstruction:
         """The model's noise level over the one that its errors show. The best ELBO makes it 1."""
         shown = np.mean(self.errors**2 / self.noise) * self.errors.shape[1] / self.spare_columns
         return float(max(shown, 1e-12) ** -0.5)
+
+
+def some_frames(x: Float[np.ndarray, "frames d_x"]) -> Float[np.ndarray, "n d_x"]:
+    """Up to `FRAMES` of the frames, at random, and the same at every call."""
+    return x[np.random.default_rng(0).choice(len(x), min(len(x), FRAMES), replace=False)]
 
 
 def variability(

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ def write_report(
     path: str | Path,
     actions: Any = None,
     title: str = "Mechanism sparsity report",
+    *,
+    repeats: Sequence[MechanismSparsity] = (),
 ) -> list[Finding]:
     """Write a page with a fit's checks, graph, possible mixing, budget path and training curves.
 
@@ -32,8 +35,8 @@ def write_report(
     ----------
     model
         A fitted or loaded model.
-    x, actions
-        The data, as for `diagnose`.
+    x, actions, repeats
+        The data, and any further fits of them from other seeds, as for `diagnose`.
     path
         The file to create or replace.
     title
@@ -44,7 +47,7 @@ def write_report(
     list of Finding
         The checks that the page shows.
     """
-    findings = diagnose(model, x, actions)
+    findings = diagnose(model, x, actions, repeats)
     with plt.rc_context(), plt.ioff():
         plots.use_style()
         figures = {

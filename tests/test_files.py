@@ -70,6 +70,8 @@ SAME = {
     "split accent": CLEAN.replace("café", "cafe\u0301", 1),
     "exponent": CLEAN.replace("20.5", "+2.05E+01"),
     "minus sign": CLEAN.replace("-", "−"),
+    "bars": CLEAN.replace(",", "|"),
+    "thousands": CLEAN.replace("1310.5", '"1,310.5"').replace("1500", '"1,500"'),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "spaces as separators": CLEAN.replace(",", " "),
     "aligned columns": "".join(f"  {line.replace(',', '   ')} \r\n" for line in CLEAN.split()),
@@ -81,6 +83,8 @@ NOTED = {
     "details": ("run,first, of two\n# a; b\n" + SEMICOLONS, "took row 3 for the names"),
     "names in a comment": ("# run t dose drug\n" + CLEAN.replace(",", " "), "took row 2"),
     "comments": (f"{HEADER}\n# warm, dry\n{BODY}#end\n", "start with #, 2 in all"),
+    "total": (CLEAN + "Total,0,55,4991,4,\n", "skipped row 6, which is marked as a summary"),
+    "long preamble": ("# Free for any use, with credit.\n" * 40 + SEMICOLONS, "took row 41"),
     "units": (f"{HEADER}\n,s,K,N,mg,\n{BODY}", "skipped row 2, which has no numbers"),
 }
 
@@ -116,6 +120,34 @@ def test_a_cell_that_repeats_a_name_is_not_the_header(save, separator):
         assert files.read_table(path, roles).frame.x.tolist() == [0.5, 1.5]
 
 
+@pytest.mark.parametrize("separator", ",\t ")
+@pytest.mark.parametrize("header", ["t x", "x t"])
+def test_numpy_writes_its_names_as_a_comment(tmp_path, separator, header):
+    header, path = header.replace(" ", separator), tmp_path / "data.dat"
+    np.savetxt(path, [[0, 0], [1.5, 1.5]], delimiter=separator, header=f"by hand\n{header}")
+    frame = files.read_table(path, Roles(time="t")).frame
+    assert frame.to_numpy().tolist() == [[0, 0], [1.5, 1.5]]
+    assert files.read_observations(path, ["x"], ["t"])[0].x.tolist() == [0, 1.5]
+
+
+def test_empty_columns_and_rows_of_totals_are_left_out_with_notes(save):
+    text = with_column("spare", ["", "NA", "", ""]) + ",Total,0,55,4991,4,\n,Mean,0,14,1248,1,\n"
+    table = files.read_table(save(text), ROLES)
+    assert table.frame.to_dict("list") == EXPECTED
+    assert [note.split(",")[0] for note in table.notes] == [
+        "skipped row 7",
+        "skipped row 6",
+        "left out the column 'spare'",
+    ]
+
+
+@pytest.mark.parametrize("slip", ["North", "north.", "ｎｏｒｔｈ"])
+def test_episodes_that_are_spelled_nearly_alike_are_pointed_out(save, slip):
+    path = save(f"run,x\nnorth,0.5\nsouth,1.5\n{slip},2.5\n")
+    notes = files.read_table(path, Roles(episode="run")).notes
+    assert notes == [f"took 'north' and {slip!r} for two episodes"]
+
+
 def test_a_file_may_be_read_with_no_roles(save):
     table = files.read_table(save("sep=;\na, m;b\n1,5;2\n"), Roles())
     assert table.frame.to_dict("list") == {"a, m": [1.5], "b": [2]}
@@ -146,14 +178,13 @@ REFUSED = [
     (BODY, "no column 'dose' among '007', '0'"),
     (CLEAN.replace("dose", "doses"), "no column 'dose'.*did you mean 'doses'"),
     (CLEAN.replace("load", "temp"), "columns 3 and 4 are both named 'temp'"),
-    (f"{HEADER}\n{CLEAN}", "row 2, column 't': 't' is"),
+    (f"{HEADER}\n{CLEAN}", "row 2, column 'temp': 'temp' is"),
     (CLEAN + "#8,0,17\n", "row 6 has 3 cells"),
-    (CLEAN + "Total,0,55,4991,4,\n", "row 6, column 'run': 'Total' marks a summary"),
     (CLEAN + "\n \nNA,0,17\n", "row 8 has 3 cells where 6 are named"),
     (CLEAN.replace("19.5", "19,5"), "row 4 has 7 cells"),
     (CLEAN.replace("1.5,café", '1.5,"café'), "row 3, column 'drug'.* runs on"),
     (CLEAN.replace("19.5", "#DIV/0!"), "row 4, column 'temp': '#DIV/0!' is not a plain number"),
-    (CLEAN.replace("1310.5", '"1,310.5"'), "row 3, column 'load': '1,310.5' is not a plain"),
+    (CLEAN.replace("1310.5", '"13,10.5"'), "row 3, column 'load': '13,10.5' is not a plain"),
     (SEMICOLONS.replace(".", ",").replace("1500", "1.500"), "row 5, column 'load': '1.500'"),
     (CLEAN.replace(",1.5,", ",1.5 mg,"), "row 3, column 'dose'.*--categorical"),
     (
@@ -161,7 +192,7 @@ REFUSED = [
         "row 5, column 'drug': 'Café' is nearly 'café'",
     ),
     (with_column("note", ["", "ok", "", "bad"]), "row 3, column 'note': 'ok' is not.*--ignore"),
-    (with_column("note", [""] * 4), "column 'note' is empty.*--ignore"),
+    ("run,t,temp,dose,drug\n1,0,0.5,,a\n1,1,1.5,,b\n", "column 'dose' is empty.*--ignore"),
     (with_column("", [0.1, 0.7, 0.2, 0.4]), "row 2.*no name.*--ignore 'Unnamed: 0'"),
     (CLEAN.replace("load", ""), "row 2.*no name.*--ignore 'Unnamed: 3'"),
 ]
@@ -251,11 +282,19 @@ def test_other_times(save, times, expected):
 
 @pytest.mark.parametrize(
     ("form", "step"),
-    [("%d %b %Y", "D"), ("%d %B %Y", "D"), ("%d-%b-%y", "D"), ("%d/%m/%y", "D"), ("%m/%Y", "MS")],
+    [
+        *((form, "D") for form in ["%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d/%m/%y", "%Y-%b-%d"]),
+        *((form, "MS") for form in ["%m/%Y", "%m.%Y", "%m-%Y", "%b %Y", "%B %Y"]),
+        *(
+            (form, "7h")
+            for form in ["%m/%d/%y %I:%M %p", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %H:%M UTC"]
+        ),
+        ("%Y-%m-%d %H:%M:%S,%f", "250ms"),
+    ],
 )
 def test_a_calendar_that_starts_in_may(save, form, step):
     dates = pd.date_range("1999-05-01", periods=366, freq=step)
-    path = save("t,x\n" + "".join(f"{date},1\n" for date in dates.strftime(form)))
+    path = save("t,x\n" + "".join(f'"{date}",1\n' for date in dates.strftime(form)))
     assert files.read_table(path, Roles(time="t")).frame.t.tolist() == dates.tolist()
 
 
@@ -367,6 +406,31 @@ def test_numbers_come_back_exactly(tmp_path_factory, numbers, style):
     assert files.read_table(path, Roles(time="t")).frame.x.tolist() == numbers
 
 
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(
+    st.lists(st.integers(-(10**12), 10**12), max_size=5),
+    st.sampled_from([",.", ".,", "\xa0,", " .", "'.", "\u202f,"]),
+)
+def test_thousands_may_be_grouped_if_one_number_shows_it(tmp_path_factory, whole, marks):
+    path, numbers = tmp_path_factory.getbasetemp() / "grouped.csv", [*whole, 1234.5]
+    cells = [f"{number:,}".translate(str.maketrans(",.", marks)) for number in numbers]
+    pd.DataFrame({"x": cells, "dose": cells}).to_csv(path, sep=";", index_label="t")
+    frame = files.read_table(path, Roles(["dose"], time="t")).frame
+    assert frame.x.tolist() == frame.dose.tolist() == numbers
+
+
+def test_a_wide_file_keeps_every_cell_in_its_place(tmp_path):
+    x = np.random.default_rng(0).normal(size=(7, 300))
+    x[2, 40] = np.nan
+    table = pd.DataFrame(x).add_prefix("x")
+    table.to_csv(tmp_path / "data.csv", index_label="t", na_rep="NA")
+    frame = files.read_table(tmp_path / "data.csv", Roles(time="t")).frame
+    np.testing.assert_array_equal(frame[table.columns], x)
+    table.astype(object).mask(x == x[5, 211], "?").to_csv(tmp_path / "data.csv", index_label="t")
+    with pytest.raises(ValueError, match="row 7, column 'x211'"):
+        files.read_table(tmp_path / "data.csv", Roles(time="t"))
+
+
 def rows(content):
     return list(csv.reader(io.StringIO(content.decode(), newline="")))
 
@@ -376,14 +440,25 @@ def rows(content):
 def test_any_text_is_one_cell(text):
     keys = pd.DataFrame({text: [text], "kind": pd.Categorical([text])})
     latents = files.latents_csv(np.zeros((1, 1)), keys)
-    assert rows(latents) == [[text, "kind", "z0"], [text, text, "0.0"]]
+    assert rows(latents) == [[text, "kind", "z0"], [text, text, "0"]]
     graph = files.graph_csv(Graph(g_a=[[1]]), [text], temporal=False)
     assert rows(graph)[1:] == [[text, "action", "z0", "1"]]
 
 
 def test_a_carriage_return_is_quoted_and_lines_end_in_a_line_feed():
     content = files.latents_csv(np.zeros((1, 1)), pd.DataFrame({"run": ["a\r=2+2"]}))
-    assert content == b'run,z0\n"a\r=2+2",0.0\n'
+    assert content == b'"run","z0"\n"a\r=2+2",0\n'
+
+
+def test_plain_keys_get_no_quotes_and_latents_come_back_exactly():
+    z = np.random.default_rng(0).normal(size=(3, 1)).astype(np.float32) * [[1], [1e-9], [np.nan]]
+    z = z.astype(np.float32)
+    for keys in (pd.DataFrame({"run": ["007", None, "a b"]}), None):
+        content = files.latents_csv(z, keys)
+        assert b'"' not in content
+        np.testing.assert_array_equal(
+            pd.read_csv(io.BytesIO(content), dtype={"z0": "f4"})[["z0"]], z
+        )
 
 
 def test_keys_stay_text_and_signed_numbers_stay_numbers():

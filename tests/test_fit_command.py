@@ -77,6 +77,31 @@ def test_encode_matches_columns_by_name(here):
     assert Path("z.csv").read_bytes() == Path("run/latents.csv").read_bytes()
 
 
+def test_encode_points_out_a_column_in_other_units(here, capsys):
+    assert main("encode run data.csv --out same.csv".split()) == 0
+    assert "units" not in capsys.readouterr().out
+    read("data.csv").eval("load = 1000 * load").to_csv("new.csv", index=False)
+    assert main("encode run new.csv --out z.csv".split()) == 0
+    assert "'load' are far from the fitted ones (such columns: 1)" in capsys.readouterr().out
+
+
+def test_repeats_go_to_the_report_and_the_first_fit_is_saved(here, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "mechsparse.report.write_report", lambda *args, repeats: seen.extend(repeats) or []
+    )
+    assert main(f"{FIT} --out new --repeats 3".split()) == 0
+    assert [(model.random_state, model.n_transitions_) for model in seen] == [(1, 117), (2, 117)]
+    assert Path("new/latents.csv").read_bytes() == Path("run/latents.csv").read_bytes()
+
+
+def test_what_a_file_browser_leaves_does_not_block_overwriting(here):
+    for name in (".DS_Store", "._graph.csv", "Thumbs.db"):
+        Path("run", name).touch()
+    assert main(f"{FIT} --out run --overwrite --seed 1".split()) == 0
+    assert load("run").random_state == 1
+
+
 def test_names_that_the_terminal_cannot_show_are_escaped(here):
     with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)) as terminal:
         assert main("encode run data.csv --out 温.csv".split()) == 0
@@ -112,6 +137,9 @@ REFUSED = [
     (f"{FIT} --out . --overwrite", "is the working folder"),
     (f"{FIT} --out data.csv --overwrite", "data.csv is a file"),
     (f"{FIT} --out data.csv/new", "cannot write"),
+    (f"{FIT} --out loop", "cannot write loop"),
+    (f"{FIT} --out loop/new", "cannot write loop"),
+    (f"{FIT} --out new --repeats 0", "expected a positive integer"),
     (f"{FIT} --out new --max-edges -1", "expected a whole number, auto or none"),
     (f"{FIT} --out new --max-edges 99", "data.csv: --max-edges must be .* to 10"),
     (f"{FIT} --out new --latents 4", "data.csv: --latents must be .* to 3"),
@@ -142,6 +170,7 @@ def test_refusals_take_one_line_and_change_nothing(here, capsys, monkeypatch, li
     data.assign(load=data.load.mask(data.index == 5, np.inf)).to_csv("hole.csv", index=False)
     data[data.t == 0].to_csv("short.csv", index=False)
     np.savez("flat.npz", x=np.ones(3))
+    Path("loop").symlink_to("loop")
     for name in ("mine/graph.csv", "both/notes.txt", "both/model.json", "both/model.safetensors"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("mine")

@@ -36,6 +36,7 @@ CLOCKS = {
     "dates as text": lambda k: pd.date_range("2024-02-20", periods=99)[k].astype(str),
     "months as text": lambda k: pd.period_range("2019-11", periods=99, freq="M")[k].astype(str),
     "31.01.2024": calendar("2024-02-20", "D", "%d.%m.%Y", str),
+    "2:05 PM": calendar("2024-02-20 12:50", "min", "%I:%M %p", str),
     "14:05": calendar("2024-02-20 08:50", "min", "%H:%M", str),
     "202401": calendar("2019-11", "MS", "%Y%m"),
     "20240131": calendar("2023-12-20", "D", "%Y%m%d"),
@@ -111,6 +112,15 @@ def test_units_and_offsets_give_the_same_standardised_data(seed, power, offset):
     scaled = scaler.apply(moved, "cpu")
     assert_allclose(scaled, (x - x.mean(0)) / x.std(0), atol=1e-5)
     assert_allclose((scaler.undo(scaled) - moved) / scaler.scale, 0, atol=1e-5)
+
+
+@quickly
+@given(seeds)
+def test_a_change_of_units_is_seen_and_a_new_sample_is_not(seed):
+    old, new = np.random.default_rng(seed).normal([0, 0, 20, 0, 0], 2, size=(2, 50, 5))
+    changed = new * [1000, 0.001, 1, 1, np.nan] + [0, 0, 273, 0, 0]
+    assert Scaler.fit(old).unlike(changed).tolist() == [True, True, True, False, False]
+    assert not Scaler.fit(old).unlike(new[:2]).any()
 
 
 def test_only_rounding_counts_as_constant():
@@ -210,7 +220,7 @@ def spoiled(column, value):
         *((spoiled(c, np.inf), {}, f"117, column '{c}': 'inf'") for c in ["q", "push", "t"]),
         *((spoiled(c, "1,5"), {}, f"117, column '{c}': '1,5'") for c in ["q", "push", "t"]),
         (spoiled("t", 16), {}, "row 11[67] and row 11[67] have the same time"),
-        (spoiled("t", 16.01), {}, "row 116 and row 117 are much closer than the time step, 1;"),
+        (table().eval("t = p"), {}, "and row 1.. are much closer than the time step"),
         (table().assign(t="01/02/2024"), {}, "row 100, column 't'.*day or the month first"),
         (table().assign(q=pd.Timestamp("2024")), {}, "row 100, column 'q': '2024"),
         (

@@ -61,6 +61,76 @@ def test_gaps_cut_rounded_times_and_the_loss_is_counted(step, seed):
     assert f"{994 - frames.n_transitions(1)} of 994 pairs" in note
 
 
+@quickly
+@given(st.floats(1.2, 3), st.floats(0, 0.1), st.integers(0, 999))
+def test_rounded_times_never_join_across_a_lost_row(step, share, seed):
+    rng = np.random.default_rng(seed)
+    k = np.flatnonzero(rng.random(2000) >= share)
+    assert set(advances(read(k, time=np.floor(step * k + rng.random()))[1])) == {1}
+
+
+def test_two_lost_rows_close_together_are_two_gaps():
+    for first in range(500, 510):
+        k = np.delete(np.arange(1000), [first, first + 2])
+        frames = read(k, time=np.floor(1.4 * k))[1]
+        assert set(advances(frames)) == {1} and frames.n_transitions(1) > 990
+
+
+@quickly
+@given(st.integers(0, 999))
+def test_jitter_costs_few_transitions_and_they_are_counted(seed):
+    k = np.arange(5000)
+    layout, frames, note = read(k, time=k + np.random.default_rng(seed).normal(0, 0.1, 5000))
+    lost = 4999 - frames.n_transitions(1)
+    assert set(advances(frames)) == {1} and lost < 25 and layout.step == pytest.approx(1, 0.01)
+    assert f"{lost} of 4,999 pairs" in note if lost else not note
+
+
+def test_a_row_out_of_step_is_in_no_transition():
+    times = np.insert(np.arange(30.0), 11, 10.4)
+    _, frames, note = read(times, time=times)
+    assert advances(frames).tolist() == [1] * 27 and "3 of 30 pairs" in note
+
+
+def test_times_without_a_step_are_refused():
+    with pytest.raises(ValueError, match="resample the table at even times"):
+        read(range(1000), time=np.random.default_rng(0).exponential(size=1000).cumsum())
+
+
+@quickly
+@given(st.lists(st.integers(0, 39), min_size=1, max_size=60), st.integers(0, 999))
+def test_repeated_rows_count_once(again, seed):
+    k = np.random.default_rng(seed).permutation([*range(40), *again])
+    _, frames, note = read(k, episode=k // 20, time=k % 20)
+    assert frames.x[:, 0].tolist() == list(range(40)) and frames.n_transitions(1) == 38
+    assert note == f"{len(again)} of {len(k)} rows repeat another exactly, and are left out"
+
+
+@pytest.mark.parametrize(
+    "zone", ["Europe/Paris", "Europe/London", "America/Denver", "Australia/Sydney"]
+)
+@pytest.mark.parametrize(("step", "order"), [("h", 1), ("h", -1), ("25min", 1), ("10min", -1)])
+def test_local_times_run_on_through_both_clock_changes(zone, step, order):
+    times = pd.date_range("2024-03-01", "2024-11-10", freq=step, tz=zone).tz_localize(None)
+    k = np.arange(len(times))
+    _, frames, note = read(k[::order], time=times[::order])
+    assert advances(frames).tolist() == [1] * k[-1]
+    assert note == "the times in 'time' are read as local, with clocks that go back"
+
+
+def test_each_episode_has_its_own_clock_change():
+    times = pd.date_range("2024-10-26", periods=48, freq="h", tz="Europe/Paris")
+    k = np.arange(48).repeat(2)
+    frames = read(k, episode=[0, 1] * 48, time=times[k].strftime("%d.%m.%Y %H:%M"))[1]
+    assert advances(frames).tolist() == [1] * 94
+
+
+def test_an_hour_that_no_clock_repeats_is_refused():
+    times = pd.date_range("2024-07-10", periods=24, freq="h")
+    with pytest.raises(ValueError, match="row 2 and row 3 have the same time"):
+        read(range(25), time=times.insert(2, times[2]))
+
+
 def test_a_rounded_step_is_named_and_serves_for_later_tables():
     k = np.arange(3000)
     stamps = pd.Timestamp("2024") + pd.to_timedelta(3 * k // 2, unit="s")

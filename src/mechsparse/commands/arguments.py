@@ -4,7 +4,7 @@ import argparse
 import csv
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
@@ -88,6 +88,8 @@ def require_writable(path: Path) -> None:
     """Refuse an output that could not be written, before the work instead of after it."""
     above = next(folder for folder in path.resolve().parents if folder.exists())
     try:
+        with suppress(FileNotFoundError):
+            path.stat()  # fails on a loop of links, or a name that is too long
         tempfile.TemporaryFile(dir=above).close()
     except OSError as error:
         raise CommandError(f"cannot write {path} in {above}: {error.strerror}") from None

@@ -1,6 +1,7 @@
 """Apply a saved model to a file, and write its latents."""
 
 import argparse
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,13 @@ def main(args: argparse.Namespace) -> int:
                 args.file, model.feature_names_, model.key_names_, args.decimal
             )
             notes = x.attrs["notes"]
-        z = model.transform(x)
+        z = model.transform(x := model.layout_.observations(x))
+    if model.likelihood_ != "counts":  # these have no units
+        if odd := [*compress(model.feature_names_, model.x_scaler_.unlike(x))]:
+            notes.append(
+                f"the values of {odd[0]!r} are far from the fitted ones (such columns: "
+                f"{len(odd):,}), so the latents may mean nothing; check the units"
+            )
     for note in notes:
         print(f"Note: {note}")
     atomic.write(args.out, files.latents_csv(z, keys))

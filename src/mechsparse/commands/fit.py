@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 LATENTS, GRAPH, REPORT = "latents.csv", "graph.csv", "report.html"
 OPTIONS = {"n_latents": "--latents", "max_edges": "--max-edges", "lags": "--lags"}
 LIKELIHOODS = ("auto", "gaussian", "student", "counts")
+LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")  # left by looking at a folder
 
 
 class Data(NamedTuple):
@@ -44,6 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-edges", type=_budget, default="auto", metavar="N|auto|none", help="default: auto")
     add("--lags", type=count, default=1, metavar="N", help="past frames to read; default: 1")
     add("--seed", type=arguments.seed, default=0, metavar="N", help="default: 0")
+    add(
+        "--repeats", type=count, default=1, metavar="N", help="seeds to fit and compare; default: 1"
+    )
     add("--steps", type=count, metavar="N", help="gradient steps, if not the default")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
 
@@ -75,7 +79,7 @@ def main(args: argparse.Namespace) -> int:
         if checkpoint.path.exists():
             print(f"Resuming an interrupted fit from {checkpoint.path.parent}", file=sys.stderr)
         try:
-            model = _fit(data, args, checkpoint)
+            model = _fit(data, args, args.seed, checkpoint)
             out = _save(model, data, args)
             checkpoint.remove()  # only now is the fit safe without it
         except FloatingPointError as error:
@@ -86,7 +90,7 @@ def main(args: argparse.Namespace) -> int:
                 print(f"Progress is in {folder}; the same command resumes", file=sys.stderr)
             raise
     _summarise(model, data, args)
-    _add_outputs(model, data, out, args.file.name)
+    _add_outputs(model, data, out, args)
     return 0
 
 
@@ -110,7 +114,7 @@ def _check_out(out: Path, file: Path, overwrite: bool) -> None:
         raise CommandError(f"--out {out} is the working folder or holds the input; name a new one")
     if out.exists() and not out.is_dir():
         raise CommandError(f"{out} is a file; --out must name a folder")
-    if held := list(out.iterdir()) if out.exists() else []:
+    if out.exists() and (held := [p for p in out.iterdir() if not LITTER.fullmatch(p.name)]):
         from mechsparse.storage import ARRAYS, FACTS
 
         model = {ARRAYS, FACTS}
@@ -174,7 +178,9 @@ def _control(given: list[str], table: "Table") -> dict[str, str]:
     return dict(pairs)
 
 
-def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "MechanismSparsity":
+def _fit(
+    data: Data, args: argparse.Namespace, seed: int, checkpoint: "Checkpoint | None" = None
+) -> "MechanismSparsity":
     from mechsparse.estimator import MechanismSparsity
 
     model = MechanismSparsity(
@@ -185,7 +191,7 @@ def _fit(data: Data, args: argparse.Namespace, checkpoint: "Checkpoint") -> "Mec
         checkpoint=checkpoint,
         steps=args.steps,
         device=args.device,
-        random_state=args.seed,
+        random_state=seed,
         progress=sys.stderr.isatty(),
     )
     try:
@@ -238,7 +244,9 @@ def _summarise(model: "MechanismSparsity", data: Data, args: argparse.Namespace)
         print(f"Note: {note}")
 
 
-def _add_outputs(model: "MechanismSparsity", data: Data, out: Path, name: str) -> None:
+def _add_outputs(
+    model: "MechanismSparsity", data: Data, out: Path, args: argparse.Namespace
+) -> None:
     """These come after the model, so that no failure in them can cost the fit."""
     from mechsparse import files
 
@@ -250,7 +258,11 @@ def _add_outputs(model: "MechanismSparsity", data: Data, out: Path, name: str) -
         step, actions = REPORT, data.options["actions"] if data.keys is None else None
         from mechsparse.report import write_report
 
-        findings = write_report(model, data.x, out / REPORT, actions, title=f"A fit of {name}")
+        title, repeats = f"A fit of {args.file.name}", []
+        for i in range(1, args.repeats):
+            print(f"Fit {i + 1} of {args.repeats}, to compare with the first", file=sys.stderr)
+            repeats.append(_fit(data._replace(notes=[]), args, (args.seed + i) % 2**32))
+        findings = write_report(model, data.x, out / REPORT, actions, title, repeats=repeats)
     except KeyboardInterrupt:
         print(f"The model is in {out}, without {step}", file=sys.stderr)
         raise

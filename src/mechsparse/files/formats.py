@@ -16,22 +16,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 from bs4 import UnicodeDammit
 
 from mechsparse.inputs.checks import check_size
-from mechsparse.inputs.columns import TEXT, refuse
+from mechsparse.inputs.columns import TEXT, refuse, stacked
 
 MAX_BYTES = 4 * 10**9  # of a file, and of what it unpacks to
 MAX_COLUMNS = 25_000
 BLOCK = 2**24  # bytes of text that are parsed at a time; a row must fit in one block
 _BLANK = '\t;, "\xa0'  # all that an empty row may hold
+_EMPTY, _NULL = pa.scalar("", pa.large_string()), pa.scalar(None, pa.large_string())
 
 
 def tidy(name: str) -> str:
     """Drop surrounding spaces, and write each accented letter in one way."""
     return unicodedata.normalize("NFC", name.strip())
+
+
+def folded(name: str) -> str:
+    """What two spellings of a name share. NumPy writes a ``#`` before the first."""
+    return tidy(name.removeprefix("# ")).casefold()
 
 
 def read_cells(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame, str | None]:
@@ -40,13 +47,13 @@ def read_cells(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.Data
     Empty cells are missing values. What is skipped or assumed is added to ``notes``.
     """
     name = path.name.lower()
-    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
+    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt", ".dat")):
         return _delimited(_text(path, notes).encode(), wanted, notes)
     if name.endswith(".xlsx"):
         return _delimited(_workbook(path, notes).encode(), wanted, notes)
     if name.endswith((".parquet", ".pq")):
         return _parquet(path), None
-    raise ValueError("the name must end in .csv, .tsv, .txt, .xlsx, .parquet, .h5ad or .npz")
+    raise ValueError("the name must end in .csv, .tsv, .txt, .dat, .xlsx, .parquet, .h5ad or .npz")
 
 
 def _text(path: Path, notes: list[str]) -> str:
@@ -74,7 +81,6 @@ def _delimited(data: bytes, wanted: list[str], notes: list[str]) -> tuple[pd.Dat
     separator, header, names = _header(data, wanted, notes)
     if separator == " ":  # those that only align the columns go
         data = re.sub(rb'("[^"]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", data)
-        names = [name for name in names if name]
     uneven: dict[int, pa.csv.InvalidRow] = {}
     labels = [str(i) for i in range(len(names))]
     layout = pa.csv.ReadOptions(column_names=labels, use_threads=False, block_size=BLOCK)
@@ -99,26 +105,32 @@ def _delimited(data: bytes, wanted: list[str], notes: list[str]) -> tuple[pd.Dat
     if strays:
         notes.append(f"skipped the comments that start with #, {len(strays):,} in all")
     rows = pd.RangeIndex(1, len(table) + len(uneven) + 1).difference(list(uneven))
-    cells = table.rename_columns(names).to_pandas(types_mapper=lambda _: TEXT)
-    cells = cells.set_axis(rows).loc[header + 1 :]
+    arrays = table.columns
+    if b' "' in data:  # the parser keeps quotation marks that follow a space
+        arrays = [pa.compute.replace_substring_regex(a, '^ +"([^"]*)" *$', r"\1") for a in arrays]
+    arrays = [*map(_trimmed, arrays)]
+    kept = (rows > header) & np.any([array.is_valid() for array in arrays], axis=0)
+    cells = pa.table(arrays, names).filter(kept).to_pandas(types_mapper=lambda _: TEXT)
+    cells.index = rows[kept]
     if b'"' in data:
-        cells = cells.apply(_unquoted, args=(separator, len(names)))
-    return cells.apply(_trimmed).dropna(how="all"), separator
+        swallowed = rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{min(len(names) - 1, 100)}}}"
+        problem = "runs on over the next rows; close its quotation mark"
+        refuse(cells, stacked(cells).str.contains(swallowed, na=False), problem)
+    return cells, separator
 
 
 def _header(data: bytes, wanted: list[str], notes: list[str]) -> tuple[str, int, list[str]]:
     """The separator, number and cells of the first row that has the most of the wanted names."""
-    asked, top = {tidy(name).casefold() for name in wanted}, []
-    for mark in "\t;, ":
-        lines = io.TextIOWrapper(io.BytesIO(data), "utf-8")
+    asked, top = {*map(folded, wanted)}, []
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8").readlines(2**18)
+    for mark in "\t;,| ":
         rows = enumerate(csv.reader(lines, delimiter=mark, skipinitialspace=True), 1)
         filled = ((n, row) for n, row in rows if "".join(row).strip(_BLANK) not in ("", "sep="))
         with suppress(csv.Error):  # under the wrong separator, a cell may be too long
             for n, row in islice(filled, 100):
-                found = len(asked & {tidy(cell).casefold() for cell in row})
-                # Spaces also split titles and comments, so they are the last choice.
-                splits = -row[0].startswith("#") if mark == " " else len(row) > 1
-                top.append(((found, splits, -n), mark, n, row))
+                splits = len(row) > 1 and mark != " "  # spaces also split titles and comments
+                comment = row[0].startswith("#" if mark == " " else "# ")
+                top.append(((len(asked & {*map(folded, row)}), splits, -comment, -n), mark, n, row))
     if not top:
         raise ValueError("it is empty")
     _, separator, header, names = max(top, key=lambda candidate: candidate[0])
@@ -129,21 +141,15 @@ def _header(data: bytes, wanted: list[str], notes: list[str]) -> tuple[str, int,
     usual = below[len(below) // 2]
     if not "".join(names[len(usual) :] + usual[len(names) :]).strip():
         names = (names + [""] * len(usual))[: len(usual)]
+    if separator == " ":
+        names = [name for name in names[names[0] == "#" and len(names) > len(usual) :] if name]
     check_size("columns", len(names), MAX_COLUMNS)
     return separator, header, names
 
 
-def _unquoted(column: pd.Series, separator: str, width: int) -> pd.Series:
-    """The parser keeps a quotation mark after a space, and lets a stray one swallow rows."""
-    row = rf"[\r\n](?:[^\r\n{separator}]*{separator}){{{min(width - 1, 100)}}}"
-    refuse(column, column.str.contains(row), "runs on over the next rows; close its quotation mark")
-    spaced = column.str.startswith(" ").any()
-    return column.str.replace(r'^ +"([^"]*)" *$', r"\1", regex=True) if spaced else column
-
-
-def _trimmed(column: pd.Series) -> pd.Series:
-    text = column.astype(TEXT).str.strip()
-    return text.mask(empty) if (empty := text.array == "").any() else text
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pa.compute.utf8_trim_whitespace(cells)
+    return pa.compute.if_else(pa.compute.equal(text, _EMPTY), _NULL, text)
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -156,8 +162,10 @@ def _parquet(path: Path) -> pd.DataFrame:
         table = pa.parquet.ParquetFile(path).read().to_pandas()
     table = table.reset_index([n for n in table.index.names if n is not None and n not in table])
     for i, (_, column) in enumerate(table.items()):
-        if (kind := pd.api.types.infer_dtype(column)) in ("string", "decimal"):
-            table.isetitem(i, _trimmed(column) if kind == "string" else column.astype(float))
+        if (kind := pd.api.types.infer_dtype(column)) == "string":
+            table.isetitem(i, pd.array(_trimmed(pa.array(column.astype(TEXT))), TEXT))
+        elif kind == "decimal":
+            table.isetitem(i, column.astype(float))
     return table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 

@@ -1,15 +1,17 @@
 """The latents and the graph as CSV, in which no spreadsheet takes a user's text for a formula."""
 
-import re
+import io
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from mechsparse.inputs.columns import NUMBER
+from mechsparse.inputs.columns import NUMBER, TEXT
 from mechsparse.theory import Graph
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = r"[\s\pZ]*[=+\-@]|[\t\r]"
 
 
 def latents_csv(z: np.ndarray, keys: pd.DataFrame | None = None) -> bytes:
@@ -42,16 +44,21 @@ def _latents(count: int) -> list[str]:
 
 
 def _csv(table: pd.DataFrame) -> bytes:
-    for i, (_, column) in enumerate(table.items()):
-        if column.dtype.kind == "O":
-            table.isetitem(i, column.map(_as_text))
-    # The writer quotes only the line breaks that its own line end holds, so it is given both.
-    text = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
-    return re.sub(r'("[^"]*")|\r', r"\1", text).encode()
+    """Text is put in quotes only if some of it needs them. A lone NaN must leave no empty line."""
+    names = _as_text(pd.Series(table.columns))
+    cells = [
+        column if column.dtype.kind in "iuf" else _as_text(column) for _, column in table.items()
+    ]
+    texts = (column for column in [names, *cells] if column.dtype == TEXT)
+    style = "needed" if any(text.str.contains('[,"\r\n]').any() for text in texts) else "none"
+    arrays = [pa.array(column, from_pandas=len(cells) > 1) for column in cells]
+    options = pa.csv.WriteOptions(quoting_style=style, quoting_header=style)
+    pa.csv.write_csv(pa.table(arrays, [*names]), file := io.BytesIO(), options)
+    return file.getvalue()
 
 
-def _as_text(cell: object) -> object:
+def _as_text(column: pd.Series) -> pd.Series:
     """Put an apostrophe before what would run as a formula. A signed number stays a number."""
-    if isinstance(cell, str) and _FORMULA.match(cell):
-        return cell if re.fullmatch(NUMBER, cell.replace(",", ".")) else f"'{cell}"
-    return cell
+    text = column.astype(TEXT)
+    number = text.str.replace(",", ".").str.fullmatch(NUMBER, na=True)
+    return text.mask(text.str.match(_FORMULA, na=False) & ~number, "'" + text)

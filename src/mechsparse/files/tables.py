@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mechsparse.files.formats import read_anndata, read_cells, tidy
+from mechsparse.files.formats import folded, read_anndata, read_cells, tidy
 from mechsparse.inputs import columns
 from mechsparse.inputs.cells import as_table, chosen_layer, matrices
-from mechsparse.inputs.columns import MISSING, NUMBER, TEXT, refuse
+from mechsparse.inputs.columns import MISSING, NUMBER, TEXT, refuse, stacked
 from mechsparse.inputs.names import Roles, as_names, assign, select
+from mechsparse.inputs.times import times
 
-_FRACTION = r"[-+−]?\d*[.,]\d+([eE][-+−]?\d+)?"
-_GROUPED = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234 and 1,234 are each a thousand to someone
+_FRACTION = r"[-+−]?(\d*|\d+([^\d:/-]\d{3})+)[.,]\d+([eE][-+−]?\d+)?"
+_GROUPED = r"[-+−]?[1-9]\d{0,2}((\.\d{3})+|(,\d{3})+)"  # 1.234 and 1,234 may each be thousands
 _LIKE_A_NUMBER = r"[-+−–(<>~$€£ ]*[.,]?\d"
+_UNNAMED = r"Unnamed: \d+(\.\d+)*"
 _SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
 
 
@@ -56,34 +58,33 @@ def read_table(path: Path, roles: Roles, decimal: str | None = None) -> Table:
     roles, cells = assign(cells, Roles(*spelled))
     keys = as_names(roles.episode) + as_names(roles.time)
     given, labels = [*keys, *roles.actions], [*as_names(roles.episode), *roles.categorical]
-    for name in cells.filter(regex=r"^Unnamed: \d+(\.\d+)*$").columns.difference(given):
+    for name in cells.columns[cells.columns.str.fullmatch(_UNNAMED)].difference(given):
         notes += _leave_out(cells.pop(name))
+    for name, column in cells.loc[:, cells.dtypes == "O"].items():  # Parquet allows lists
+        if not column.dropna()[:1].map(pd.api.types.is_scalar).all():
+            raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
     decimal = decimal or _decimal_mark(cells.drop(columns=labels), separator)
 
-    typed = dict(cells.items())
-    for name, column in cells.items():
-        if column.count() == 0:
-            raise ValueError(f"column {name!r} is empty; fill it, or name it in --ignore")
-        if not pd.api.types.is_scalar(column[column.first_valid_index()]):  # Parquet allows lists
-            raise ValueError(f"column {name!r} holds several values in a cell; give each a column")
-        if column.dtype != TEXT:
-            continue
-        if name in labels:
-            typed[name] = _labels(column)
-        elif name == roles.time:
-            typed[name] = columns.times(column, decimal)
-        elif name in roles.actions:
-            typed[name] = _action(column, decimal)
-        else:
-            advice = ", or name the column in --ignore if it is no measurement"
-            typed[name] = columns.numbers(column, decimal, advice)
+    advice = ", or name the column in --ignore if it is no measurement"
+    frame = _measured(cells.drop(columns=given), decimal, advice)
+    for name in frame.columns[frame.isna().all()]:
+        notes.append(f"left out the column {name!r}, which is empty")
+        del frame[name]
     notes += [
         f"column {name!r} only counts rows, yet it is fitted as a measurement; "
         "you probably want it in --ignore or --time"
-        for name, column in typed.items()
-        if name not in given and _counts_rows(column, typed.get(roles.episode))
+        for name in _counting(frame, cells.get(roles.episode))
     ]
-    return Table(pd.DataFrame(typed), cells[keys], roles, notes)
+    typed = dict(cells[given].items())
+    for name, column in typed.items():
+        if column.count() == 0:
+            raise ValueError(f"column {name!r} is empty; fill it, or name it in --ignore")
+        if column.dtype == TEXT:
+            read = times if name == roles.time else _action
+            typed[name] = _labels(column) if name in labels else read(column, decimal)
+    if roles.episode and (alike := _alike(typed[roles.episode])):
+        notes.append(f"took {alike[0]!r} and {alike[1]!r} for two episodes")
+    return Table(pd.concat([pd.DataFrame(typed), frame], axis=1), cells[keys], roles, notes)
 
 
 def read_observations(
@@ -101,7 +102,7 @@ def read_observations(
     cells = select(cells, [found[name] for name in names]).set_axis(names, axis=1)
     table = cells[list(observed)]
     decimal = decimal or _decimal_mark(table, separator)
-    table = table.apply(columns.numbers, decimal=decimal)
+    table = _measured(table, decimal)
     table.attrs["notes"] = notes
     return table, cells[keys]
 
@@ -138,10 +139,10 @@ def _open(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame
     if separator is None:
         return cells, None
 
-    first, last = cells.iloc[0], cells.iloc[-1]
-    for i in np.flatnonzero(last.str.fullmatch(_SUMMARY, na=False)).tolist():
-        if (same := cells.iloc[:, i].isin([last.iloc[i]])).sum() == 1:
-            refuse(cells.iloc[:, i], same, "marks a summary, not data; delete the row")
+    while _is_summary(last := cells.iloc[-1], cells):
+        notes.append(f"skipped row {last.name}, which is marked as a summary")
+        cells = cells.iloc[:-1]
+    first = cells.iloc[0]
     value = f"(?i)({_LIKE_A_NUMBER}|true$|false$)"
     units = last.str.match(value).any() and not first.str.match(value).any()
     if units and not first.str.casefold().isin([name.casefold() for name in wanted]).any():
@@ -150,13 +151,21 @@ def _open(path: Path, wanted: list[str], notes: list[str]) -> tuple[pd.DataFrame
     return cells, separator
 
 
+def _is_summary(row: pd.Series, cells: pd.DataFrame) -> bool:
+    """Whether the row has a word such as Total, which no other row has in that column."""
+    marked = np.flatnonzero(row.str.fullmatch(_SUMMARY, na=False)).tolist()
+    return len(cells) > 1 and any((cells.iloc[:, i] == row.iloc[i]).sum() == 1 for i in marked)
+
+
 def _spellings(wanted: list[str], header: pd.Index) -> dict[str, str]:
     """Spell each name as the file does: in another letter case, if just one spare column fits."""
     found = {name: tidy(name) for name in wanted}
-    for name in [name for name in found if found[name] not in header]:
-        fits = set(header[header.str.casefold() == found[name].casefold()]) - set(found.values())
-        if len(fits) == 1:
-            found[name] = fits.pop()
+    spare: dict[str, list[str]] = {}
+    for name in header.difference([*found.values()]):
+        spare.setdefault(folded(name), []).append(name)
+    for name in found:
+        if found[name] not in header and len(spare.get(folded(name), [])) == 1:
+            found[name] = spare[folded(name)].pop()
     return found
 
 
@@ -166,41 +175,47 @@ def _leave_out(column: pd.Series) -> list[str]:
         return []
     first = re.match(r"Unnamed: 0\b", str(column.name))
     labels = first and not column.astype(TEXT).str.fullmatch(_FRACTION).any()
-    if not (labels or _counts_rows(pd.Series(columns.parsed(column)), None)):
+    if not (labels or _counting(pd.DataFrame(columns.parsed(column)), None)):
         problem = f"is in a column with no name; name it, or pass --ignore {column.name!r}"
         refuse(column, column.notna(), problem)
     note = "left out the column of row labels, which has no name; if it is the time, pass --time"
     return [f"{note} {column.name!r}"]
 
 
-def _counts_rows(column: pd.Series, episodes: pd.Series | None) -> bool:
-    """Say whether a column numbers the rows of the file, in any order, or of each episode."""
-    if (
-        column.dtype.kind not in "fiu"
-        or len(column) < 4
-        or np.modf(columns.parsed(column))[0].any()
-    ):
-        return False
-    steps = column.groupby(episodes).diff() if episodes is not None else column[:0]
-    return set(column.sort_values().diff().dropna()) == {1} or set(steps.dropna()) == {1}
+def _measured(cells: pd.DataFrame, decimal: str, advice: str = "") -> pd.DataFrame:
+    """Read the columns of text as numbers, all at once."""
+    text = cells.loc[:, cells.dtypes == TEXT]
+    read = pd.DataFrame(
+        columns.numbers(text, decimal, advice), text.index, text.columns, copy=False
+    )
+    return pd.concat([read, cells.drop(columns=text.columns)], axis=1)[cells.columns]
+
+
+def _counting(table: pd.DataFrame, episodes: pd.Series | None) -> list[str]:
+    """The columns that number the rows of the file, in any order, or of each episode."""
+    table = table.select_dtypes("number")
+    table = table.loc[:, (table[:100] % 1 == 0).all() & (len(table) > 3)].astype(float)
+    counts = (np.diff(np.sort(table, axis=0), axis=0) == 1).all(0)
+    if episodes is not None:
+        steps = table.groupby(episodes).diff()
+        counts |= (steps.min() == 1) & (steps.max() == 1)
+    return [*table.columns[counts]]
 
 
 def _decimal_mark(cells: pd.DataFrame, separator: str | None) -> str:
     """Return the mark of the first fraction that cannot be a number with grouped thousands."""
-    doubtful = []
-    for column in (column for _, column in cells.items() if column.dtype == TEXT):
-        fractions = column[column.str.fullmatch(_FRACTION)]
-        if len(sure := fractions[~fractions.str.fullmatch(_GROUPED)]):
-            return "," if "," in sure.iloc[0] else "."
-        doubtful.append(fractions)
-    for fractions in doubtful:
-        # Where a point groups thousands, the comma marks fractions, and so separates no cells.
-        refuse(
-            fractions,
-            fractions.str.contains("," if separator == "," else "[.,]"),
-            "may be a fraction or thousands; remove the thousands separators, or name the "
-            "decimal mark with --decimal point or --decimal comma",
-        )
+    text = stacked(cells := cells.loc[:, cells.dtypes == TEXT])
+    for part in (text[:: len(text) // 1000 + 1], text):  # a few cells are usually enough
+        fractions = part.str.fullmatch(_FRACTION, na=False)
+        if len(sure := part[fractions][~part[fractions].str.fullmatch(_GROUPED)]):
+            return re.findall("[.,]", sure.iloc[0])[-1]
+    # Where a point groups thousands, the comma marks fractions, and so separates no cells.
+    refuse(
+        cells,
+        fractions & text.str.contains("," if separator == "," else "[.,]", na=False),
+        "may be a fraction or thousands; remove the thousands separators, or name the "
+        "decimal mark with --decimal point or --decimal comma",
+    )
     return "."
 
 
@@ -209,14 +224,19 @@ def _action(column: pd.Series, decimal: str) -> pd.Series:
     known = column[~column.str.fullmatch(MISSING, na=True)].drop_duplicates()
     bare = known.str.fullmatch(f"({NUMBER}|{_LIKE_A_NUMBER}[^A-Za-z]*)")
     if bare.any() or set(known.str.match(_LIKE_A_NUMBER)) == {True}:
-        return columns.numbers(column, decimal, ", or name the column in --categorical")
-    kinds = (labels := _labels(column)).dropna().drop_duplicates()
-    plain = kinds.str.normalize("NFKC").str.casefold().str.rstrip(".\0")
-    if (alike := plain.duplicated()).any():
-        other = kinds.groupby(plain).transform("first")[alike].iloc[0]
+        amounts = columns.numbers(column, decimal, ", or name the column in --categorical")
+        return pd.Series(amounts, column.index)
+    if alike := _alike(labels := _labels(column)):
         fix = "spell them alike or, if they are two categories, name the column in --categorical"
-        refuse(kinds, alike, f"is nearly {other!r}; {fix}")
+        refuse(labels, labels.isin(alike[1:]), f"is nearly {alike[0]!r}; {fix}")
     return labels
+
+
+def _alike(labels: pd.Series) -> list[str]:
+    """The first two labels that differ only as a slip in typing would make them, if any do."""
+    kinds = labels.drop_duplicates().dropna().astype(TEXT)
+    plain = kinds.str.normalize("NFKC").str.casefold().str.rstrip(".\0")
+    return [*kinds[plain.isin(plain[plain.duplicated()][:1])][:2]]
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -6,9 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
+from scipy.ndimage import binary_dilation
 
 from mechsparse.inputs import columns
 from mechsparse.inputs.frames import Frames
+from mechsparse.inputs.times import elapsed
+
+LONGEST = 1.5001  # steps in a wait; a step of 2.5, rounded, gives waits of 2 and of 3
 
 
 class TransitionsWarning(UserWarning):
@@ -36,19 +40,22 @@ def find_runs(
     n = len(table)
     if episode is None and time is None:
         return Runs(np.arange(n), np.arange(n), np.ones(n, int), None, [])
-    episodes = np.zeros(n, int)
+    episodes, rows, notes, cause = np.zeros(n, int), np.arange(n), [], ""
     if episode is not None:
         columns.refuse(table[episode], table[episode].isna(), "is no episode; every row needs one")
         episodes = pd.factorize(table[episode], sort=True)[0]
-    times = np.arange(n) if time is None else columns.elapsed(table[time])
-    rows = np.lexsort((times, episodes))
-    joined = np.diff(episodes[rows]) == 0  # whether each row is followed by the next
-    pairs, notes, cause = joined.sum(), [], ""
+    if time is not None and (copies := _copies(table, episodes, time)).any():
+        notes.append(f"{copies.sum():,} of {n:,} rows repeat another exactly, and are left out")
+        rows, episodes = rows[~copies], episodes[~copies]
+    times = rows if time is None else elapsed(table[time].iloc[rows], episodes, notes)
+    order = np.lexsort((times, episodes))
+    rows, joined = rows[order], np.diff(episodes[order]) == 0  # whether the next row follows
+    pairs = joined.sum()
 
     if time is not None and pairs:
-        column, waits = table[time].iloc[rows], np.where(joined, np.diff(times[rows]), np.nan)
+        column, waits = table[time].iloc[rows], np.where(joined, np.diff(times[order]), np.nan)
         hint = "" if episode else "if there are several episodes, name their column; "
-        fix = f"{hint}delete a repeated row, give times more digits, or use UTC if clocks went back"
+        fix = f"{hint}delete one of them, give times more digits, or use UTC if clocks went back"
         _refuse_pair(column, waits == 0, f"have the same time; {fix}")
         if rounded := _rounded(waits, step):
             if step is None:
@@ -57,12 +64,12 @@ def find_runs(
                 )
             step, joined = rounded
         else:
-            step = step or time_step(waits[joined])
-            fix = "resample the table at even times"
-            _refuse_pair(
-                column, waits <= step / 2, f"are much closer than the time step, {step:g}; {fix}"
-            )
-            joined = waits < 1.501 * step  # a step of 2.5, rounded, gives waits of 2 and of 3
+            step = step or _time_step(waits[joined])
+            close, joined = waits <= step / 2, waits < LONGEST * step
+            if close.sum() > joined.sum() / 10:
+                fix = "resample the table at even times"
+                _refuse_pair(column, close, f"are much closer than the time step, {step:g}; {fix}")
+            joined &= ~binary_dilation(close)  # either row of such a pair may be out of step
         cause = f"are not one time step ({step:g}) apart in {time!r}"
     elif (adjacent := joined & (np.diff(rows) == 1)).any():  # or else the episodes take turns
         if adjacent.sum() < 2 / 3 * pairs:
@@ -96,10 +103,20 @@ def usable(frames: Frames, lags: int, notes: list[str]) -> Frames:
     return frames
 
 
-def time_step(waits: Float[np.ndarray, " n"]) -> float:
-    """The median of the short waits, which neither many gaps nor a little jitter will move."""
-    short = np.quantile(waits, 0.1, method="lower")
-    return float(np.median(waits[waits < 1.5 * short]))
+def _copies(table: pd.DataFrame, episodes: np.ndarray, time: str) -> Bool[np.ndarray, " rows"]:
+    """Which rows repeat an earlier one. Few share a time, and only those are compared whole."""
+    keys = pd.DataFrame({"episode": episodes, "time": table[time].array})
+    if (copies := keys.duplicated(keep=False).to_numpy(copy=True)).any():
+        copies[copies] = table[copies].duplicated()
+    return copies
+
+
+def _time_step(waits: Float[np.ndarray, " n"]) -> float:
+    """The mean of the short waits, which neither many gaps nor jitter will move."""
+    step = np.quantile(waits, 0.1, method="lower")
+    for _ in range(5):
+        step = waits[waits < LONGEST * step].mean()
+    return float(step)
 
 
 def _rounded(
@@ -107,25 +124,28 @@ def _rounded(
 ) -> tuple[float, Bool[np.ndarray, " n"]] | None:
     """The step, and which waits are one step, if it lies between one and two ticks of the clock.
 
-    Missing rows give waits of one and two ticks too, but at random. Rounding spreads the rarer
-    wait so evenly that no stretch is a tick longer or shorter than its steps.
+    Missing rows give waits of one and two ticks too, but at random, while rounding spaces the
+    rarer wait evenly.
     """
-    ticks = (waits / np.nanmin(waits)).round(2)
+    ticks = (waits / (tick := np.nanmin(waits))).round(2)
     near = np.isin(ticks, (1, 2))
-    mean = ticks[near].mean() if step is None else step / np.nanmin(waits)
-    # A smaller mean is as likely to come from a regular pause, such as every Sunday.
-    if not 1.18 < mean < 1.999 or (ticks % 1 > 0).mean() > 0.01:
+    extra = (step / tick if step else ticks[near].mean()) - 1  # the share of long waits
+    # A smaller share is as likely to come from a regular pause, such as every Sunday.
+    if not 0.18 < extra < 0.999 or (ticks % 1 > 0).mean() > 0.01:
         return None
-    excess = np.where(near, ticks - mean, np.nan) * (1 if mean < 1.5 else -1)
-    before, after = np.zeros((2, len(waits)))  # the most that the nearest waits add to each
-    for _ in range(8):
-        before[1:], after[:-1] = np.fmax(excess + before, 0)[:-1], np.fmax(excess + after, 0)[1:]
-    rare, even = excess > 0, before + excess + after < 1.15
-    votes = even[1:-1][rare[1:-1] & near[:-2] & near[2:]]
-    usual = near.sum() > 0.8 * np.isfinite(waits).sum()
-    if step is None and not (usual and votes.sum() >= max(10, 0.75 * len(votes))):
-        return None
-    return step or float(waits[near].mean()), near & (even | ~rare)
+    # Two steps last under 2 + 2 * extra ticks. So a wait of two ticks, with the short waits on
+    # both sides of it, can hide a missing row only if they are fewer than 1 / extra - 2.
+    stops = np.flatnonzero(np.r_[True, ticks != 1, True])
+    room = np.full(len(ticks), np.inf)
+    room[ticks != 1] = stops[2:] - stops[:-2]
+    if step is None:
+        stops = np.flatnonzero(ticks != (1 if extra < 0.5 else 2))
+        spacings = np.diff(stops)[near[stops[:-1]] & near[stops[1:]]]
+        even = abs(spacings - 1 / min(extra, 1 - extra)) < 1
+        if even.sum() < max(10, 0.75 * len(even)) or near.sum() < 0.8 * np.isfinite(waits).sum():
+            return None
+        step = tick * ticks[near & (room * extra > 1.3)].mean()  # without the doubtful waits
+    return float(step), near & (room * (step / tick - 1) > 1)
 
 
 def _refuse_pair(column: pd.Series, bad: np.ndarray, fault: str) -> None:

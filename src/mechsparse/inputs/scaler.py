@@ -57,6 +57,14 @@ class Scaler(NamedTuple):
                 scaled[rows] = ((table[rows] - self.mean) / self.scale)[:, self.kept]
         return torch.from_numpy(scaled).view(*values.shape[:-1], self.width).to(device)
 
+    def unlike(self, values: Float[np.ndarray, "... d"]) -> Bool[np.ndarray, " d"]:
+        """Which columns lie or spread so differently here that their units may have changed."""
+        with np.errstate(invalid="ignore"):  # a column may be empty
+            new = self.fit(values)
+        spread = np.where(new.kept & (len(flat(values)) >= 20), new.scale / self.scale, 1)
+        moved = abs(new.mean - self.mean) > 5 * self.scale
+        return self.kept & (moved | (spread > 5) | (spread < 1 / 50))
+
     def undo(self, scaled: Float[Tensor, "n width"]) -> Float[np.ndarray, "n d"]:
         """Go back to the user's units, with the constant columns in their places."""
         values = np.zeros((len(scaled), len(self.mean)))

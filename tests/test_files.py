@@ -410,9 +410,10 @@ def test_numbers_come_back_exactly(tmp_path_factory, numbers, style):
 @given(
     st.lists(st.integers(-(10**12), 10**12), max_size=5),
     st.sampled_from([",.", ".,", "\xa0,", " .", "'.", "\u202f,"]),
+    st.sampled_from([1234.5, 1234567]),
 )
-def test_thousands_may_be_grouped_if_one_number_shows_it(tmp_path_factory, whole, marks):
-    path, numbers = tmp_path_factory.getbasetemp() / "grouped.csv", [*whole, 1234.5]
+def test_thousands_may_be_grouped_if_one_number_shows_it(tmp_path_factory, whole, marks, sure):
+    path, numbers = tmp_path_factory.getbasetemp() / "grouped.csv", [*whole, sure]
     cells = [f"{number:,}".translate(str.maketrans(",.", marks)) for number in numbers]
     pd.DataFrame({"x": cells, "dose": cells}).to_csv(path, sep=";", index_label="t")
     frame = files.read_table(path, Roles(["dose"], time="t")).frame

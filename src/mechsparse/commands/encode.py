@@ -44,12 +44,12 @@ def main(args: argparse.Namespace) -> int:
             )
             notes = x.attrs["notes"]
         z = model.transform(x := model.layout_.observations(x))
-    if model.likelihood_ != "counts":  # these have no units
-        if odd := [*compress(model.feature_names_, model.x_scaler_.unlike(x))]:
-            notes.append(
-                f"the values of {odd[0]!r} are far from the fitted ones (such columns: "
-                f"{len(odd):,}), so the latents may mean nothing; check the units"
-            )
+    odd = [*compress(model.feature_names_, model.x_scaler_.unlike(x))]
+    if odd and model.likelihood_ != "counts":  # counts have no units
+        notes.append(
+            f"the values of {odd[0]!r} are far from the fitted ones (such columns: {len(odd):,}), "
+            "so the latents may mean nothing; check the units"
+        )
     for note in notes:
         print(f"Note: {note}")
     atomic.write(args.out, files.latents_csv(z, keys))

@@ -45,9 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-edges", type=_budget, default="auto", metavar="N|auto|none", help="default: auto")
     add("--lags", type=count, default=1, metavar="N", help="past frames to read; default: 1")
     add("--seed", type=arguments.seed, default=0, metavar="N", help="default: 0")
-    add(
-        "--repeats", type=count, default=1, metavar="N", help="seeds to fit and compare; default: 1"
-    )
+    add("--repeats", type=count, default=1, metavar="N", help="fit N seeds and compare them")
     add("--steps", type=count, metavar="N", help="gradient steps, if not the default")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
 

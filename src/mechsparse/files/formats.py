@@ -142,7 +142,8 @@ def _header(data: bytes, wanted: list[str], notes: list[str]) -> tuple[str, int,
     if not "".join(names[len(usual) :] + usual[len(names) :]).strip():
         names = (names + [""] * len(usual))[: len(usual)]
     if separator == " ":
-        names = [name for name in names[names[0] == "#" and len(names) > len(usual) :] if name]
+        marked = names[0] == "#" and len(names) > len(usual)
+        names = [*filter(None, names[1:] if marked else names)]
     check_size("columns", len(names), MAX_COLUMNS)
     return separator, header, names
 

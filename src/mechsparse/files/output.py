@@ -46,11 +46,9 @@ def _latents(count: int) -> list[str]:
 def _csv(table: pd.DataFrame) -> bytes:
     """Text is put in quotes only if some of it needs them. A lone NaN must leave no empty line."""
     names = _as_text(pd.Series(table.columns))
-    cells = [
-        column if column.dtype.kind in "iuf" else _as_text(column) for _, column in table.items()
-    ]
+    cells = [c if c.dtype.kind in "iuf" else _as_text(c) for _, c in table.items()]
     texts = (column for column in [names, *cells] if column.dtype == TEXT)
-    style = "needed" if any(text.str.contains('[,"\r\n]').any() for text in texts) else "none"
+    style = "needed" if any(text.str.contains('[,;"\t\r\n]').any() for text in texts) else "none"
     arrays = [pa.array(column, from_pandas=len(cells) > 1) for column in cells]
     options = pa.csv.WriteOptions(quoting_style=style, quoting_header=style)
     pa.csv.write_csv(pa.table(arrays, [*names]), file := io.BytesIO(), options)

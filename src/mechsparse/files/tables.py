@@ -17,7 +17,7 @@ from mechsparse.inputs.names import Roles, as_names, assign, select
 from mechsparse.inputs.times import times
 
 _FRACTION = r"[-+−]?(\d*|\d+([^\d:/-]\d{3})+)[.,]\d+([eE][-+−]?\d+)?"
-_GROUPED = r"[-+−]?[1-9]\d{0,2}((\.\d{3})+|(,\d{3})+)"  # 1.234 and 1,234 may each be thousands
+_GROUPED = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234 and 1,234 are each a thousand to someone
 _LIKE_A_NUMBER = r"[-+−–(<>~$€£ ]*[.,]?\d"
 _UNNAMED = r"Unnamed: \d+(\.\d+)*"
 _SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
@@ -101,8 +101,7 @@ def read_observations(
     names = [*observed, *keys]
     cells = select(cells, [found[name] for name in names]).set_axis(names, axis=1)
     table = cells[list(observed)]
-    decimal = decimal or _decimal_mark(table, separator)
-    table = _measured(table, decimal)
+    table = _measured(table, decimal or _decimal_mark(table, separator))
     table.attrs["notes"] = notes
     return table, cells[keys]
 
@@ -185,9 +184,8 @@ def _leave_out(column: pd.Series) -> list[str]:
 def _measured(cells: pd.DataFrame, decimal: str, advice: str = "") -> pd.DataFrame:
     """Read the columns of text as numbers, all at once."""
     text = cells.loc[:, cells.dtypes == TEXT]
-    read = pd.DataFrame(
-        columns.numbers(text, decimal, advice), text.index, text.columns, copy=False
-    )
+    values = columns.numbers(text, decimal, advice)
+    read = pd.DataFrame(values, text.index, text.columns, copy=False)
     return pd.concat([read, cells.drop(columns=text.columns)], axis=1)[cells.columns]
 
 
@@ -208,7 +206,8 @@ def _decimal_mark(cells: pd.DataFrame, separator: str | None) -> str:
     for part in (text[:: len(text) // 1000 + 1], text):  # a few cells are usually enough
         fractions = part.str.fullmatch(_FRACTION, na=False)
         if len(sure := part[fractions][~part[fractions].str.fullmatch(_GROUPED)]):
-            return re.findall("[.,]", sure.iloc[0])[-1]
+            *others, last = re.findall("[.,]", sure.iloc[0])
+            return ".,".replace(last, "") if last in others else last  # as in 1,234,567
     # Where a point groups thousands, the comma marks fractions, and so separates no cells.
     refuse(
         cells,

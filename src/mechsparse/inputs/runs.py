@@ -34,8 +34,9 @@ def find_runs(
 ) -> Runs:
     """Join the rows of an episode that are one ``step`` apart, to the nearest whole step.
 
-    The step is measured if it is not given. With no time column, rows follow in the table's
-    order, within each block of an episode. With no episode column either, they are independent.
+    The step is measured if it is not given, and a repeated row counts once. With no time column,
+    rows follow in the table's order, within each block of an episode. With no episode column
+    either, they are independent.
     """
     n = len(table)
     if episode is None and time is None:

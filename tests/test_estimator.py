@@ -179,7 +179,7 @@ def test_units_and_offsets_change_only_the_scores_constant():
     plain, moved = (tiny(config=config).fit(u, actions=v) for u, v in [(x, a), (new_x, new_a)])
     assert_allclose(moved.transform(new_x), plain.transform(x), atol=1e-3)
     assert moved.graph_ == plain.graph_
-    expected = plain.score(x, actions=a) - 3 * np.log(scale).sum()
+    expected = plain.score(x, actions=a) - np.log(scale).sum()
     assert moved.score(new_x, actions=new_a) == pytest.approx(expected, abs=0.05)
 
 
@@ -276,10 +276,10 @@ def test_episodes_of_unequal_length_are_scored_one_by_one(monkeypatch):
     assert_array_equal(model.transform(list(x)), model.transform(x))
 
     monkeypatch.setattr(Gaussian, "sample", lambda q: q.mean)
-    alone = [model.score(episodes[i][None], actions=moves[i][None]) for i in (0, 2, 4, 5)]
-    for chunk in (4096, 6):  # the second cuts episodes into overlapping pieces
+    alone = [model.elbo(episodes[i][None], actions=moves[i][None]) for i in (0, 2, 4, 5)]
+    for chunk in (4096, 6):
         monkeypatch.setattr(inference, "CHUNK_FRAMES", chunk)
-        assert model.score(episodes, actions=moves) == pytest.approx(np.mean(alone), rel=1e-4)
+        assert model.elbo(episodes, actions=moves) == pytest.approx(np.mean(alone), rel=1e-4)
 
 
 def test_transitions_are_a_bounded_sample(monkeypatch):

@@ -91,7 +91,7 @@ def test_no_two_parts_import_each_other():
 
 def test_theory_needs_only_numpy():
     used = set().union(*map(libraries, (PACKAGE / "theory").glob("*.py")))
-    assert used <= {"numpy", "jaxtyping"}
+    assert used <= {"numpy", "jaxtyping", "networkx"}  # the last only inside to_networkx
 
 
 def test_a_plain_install_brings_all_that_fitting_and_plotting_import():

@@ -46,6 +46,8 @@ def test_a_loaded_model_is_the_saved_one(graph, tmp_path):
     assert again.get_params() == model.get_params() and again.config_ == model.config_
     assert again.graph_ == model.graph_ and again.history_.equals(model.history_)
     assert_array_equal(again.edge_history_, model.edge_history_)
+    assert again.edges_.equals(model.edges_) and again.loadings_.equals(model.loadings_)
+    assert again.leeway_.equals(model.leeway_)
 
 
 def test_a_model_of_a_table_comes_back_with_its_names_and_its_budget(tmp_path):
@@ -145,7 +147,7 @@ def test_missing_facts_are_named(saved):
         ('"abs"', '"silu"'),
         ('"x0",\n   "x1"', '"x1",\n   "x0"'),
         ('"corrections": 2', '"corrections": 0'),
-        ('"format": 4', '"format": 2'),
+        ('"format": 5', '"format": 2'),
         ('"facts_sha256"', '"other"'),
     ],
 )
@@ -195,7 +197,7 @@ def test_format_1_still_opens(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["format2", "format3", "format4"])
+@pytest.mark.parametrize("name", ["format2", "format3", "format4", "format5"])
 def test_later_formats_still_open(name):
     """Never regenerate these fixtures either."""
     model, expected = load(FIXTURES / name), np.load(FIXTURES / f"{name}.npz")
@@ -208,3 +210,16 @@ def test_later_formats_still_open(name):
     assert model.feature_names_ == ["left", "right", "fixed", "größe"]
     assert model.action_names_ == ["push", "tool=hammer", "tool=none", "tool=saw"]
     assert model.key_names_ == ["run", "t"] and model.lags == 2
+    assert model.edges_.edge.sum() == model.graph_.n_edges
+    if name < "format5":
+        assert model.separated_ is model.loadings_ is None and model.edges_.strength.isna().all()
+    else:
+        assert_array_equal(model.separated_, expected["separated"])
+        assert_allclose(model.loadings_, expected["loadings"])
+        assert_allclose(model.edges_.strength, expected["strength"])
+
+
+def test_a_model_from_a_gpu_is_refitted_where_it_was_opened(saved):
+    model, folder = saved
+    model.set_params(device="cuda:7").save(folder, overwrite=True)
+    assert load(folder).fit(Problem(Graph(np.eye(2))).sample(50).x).device_ == "cpu"

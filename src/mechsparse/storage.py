@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from mechsparse import atomic
 
-FORMAT = 4
+FORMAT = 5  # It adds the arrays "measured.*" to format 4, whose models open without them.
 ARRAYS, FACTS = "model.safetensors", "model.json"
 
 Arrays = dict[str, np.ndarray]

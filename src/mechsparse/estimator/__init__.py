@@ -2,5 +2,6 @@
 
 from mechsparse.estimator.interface import MechanismSparsity, load
 from mechsparse.estimator.overfitting import OVERFITTING_LIMIT
+from mechsparse.estimator.separation import MOST_LEEWAY
 
-__all__ = ["OVERFITTING_LIMIT", "MechanismSparsity", "load"]
+__all__ = ["MOST_LEEWAY", "OVERFITTING_LIMIT", "MechanismSparsity", "load"]

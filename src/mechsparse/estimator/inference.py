@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from mechsparse.estimator.likelihood import check_counts
@@ -24,9 +24,9 @@ MOST_TRANSITIONS = 4096  # that `transitions` returns
 def encode(fitted: "MechanismSparsity", x: Float[np.ndarray, "... d_x"]) -> np.ndarray:
     """The posterior means. They are NaN for a row with nothing observed."""
     model, scaler = fitted.model_, fitted.x_scaler_
-    _check(fitted, x)
+    check(fitted, x)
     z = np.empty((*x.shape[:-1], model.d_z), np.float32)
-    with _running(fitted) as device:
+    with running(fitted) as device:
         _by_rows(lambda rows: model.encode(scaler.apply(rows, device)).cpu().numpy(), x, z)
     z[np.isnan(x).all(-1, where=scaler.kept)] = np.nan
     return z
@@ -36,7 +36,7 @@ def decode(fitted: "MechanismSparsity", z: Float[np.ndarray, "... d_z"]) -> np.n
     """The mean observations."""
     model, scaler = fitted.model_, fitted.x_scaler_
     x = np.empty((*z.shape[:-1], len(scaler.mean)))
-    with _running(fitted) as device:
+    with running(fitted) as device:
         return _by_rows(lambda rows: scaler.undo(model.decode(_tensor(rows, device))), z, x)
 
 
@@ -47,7 +47,7 @@ def rollout(
 ) -> Float[np.ndarray, "n time d_z"]:
     """Go on from the first frames, feeding each mean back in."""
     model, (n, lags, d_z) = fitted.model_, start.shape
-    with _running(fitted) as device:
+    with running(fitted) as device:
         z = torch.zeros(n, a.shape[1] + 1, d_z, device=device)
         z[:, :lags], moves = _tensor(start, device), fitted.a_scaler_.apply(a, device)
         for t in range(lags, z.shape[1]):
@@ -70,42 +70,8 @@ def transitions(fitted: "MechanismSparsity", frames: Frames) -> tuple[np.ndarray
     return parents(_tensor(z, cpu), fitted.a_scaler_.apply(a, cpu)).numpy(), z[:, -1]
 
 
-def elbo(fitted: "MechanismSparsity", frames: Frames) -> float:
-    """The mean ELBO of the runs that hold a transition, for ``x`` in its own units.
-
-    The bound is a sum over frames. So a run too long for one chunk is cut into pieces that
-    overlap by one transition, and the bound of each overlap, counted twice, is taken off.
-    """
-    model, x_scaler, a_scaler = fitted.model_, fitted.x_scaler_, fitted.a_scaler_
-
-    def summed(starts: Int[np.ndarray, " n"], length: int) -> float:
-        total, size = 0.0, CHUNK_FRAMES // length
-        for at in range(0, len(starts), size):
-            x, a = frames.windows(starts[at : at + size], length)
-            elbos = model.elbo(x_scaler.apply(x, device), a_scaler.apply(a, device)).total
-            total += elbos.sum().item()
-        return total
-
-    _check(fitted, frames.x)
-    overlap, usable = model.parents.lags + 1, frames.lengths > model.parents.lags
-    starts, lengths = frames.firsts[usable], frames.lengths[usable]
-    kept, log_scale = x_scaler.kept, np.log(x_scaler.scale)  # a missing cell has no units
-    missing = np.isnan(frames.x).sum(0, where=usable.repeat(frames.lengths)[:, None])
-    total = missing @ log_scale - lengths.sum() * log_scale[kept].sum()
-    with _running(fitted) as device:
-        while len(starts):
-            pieces = lengths.clip(max=CHUNK_FRAMES)
-            for length in np.unique(pieces):
-                total += summed(starts[pieces == length], length)
-            more, advance = lengths > CHUNK_FRAMES, CHUNK_FRAMES - overlap
-            starts, lengths = starts[more] + advance, lengths[more] - advance
-            total -= summed(starts, overlap)
-    if not np.isfinite(total):
-        raise ValueError("the ELBO overflows: some values are far outside the fitted range")
-    return float(total / usable.sum())
-
-
-def _check(fitted: "MechanismSparsity", x: np.ndarray) -> None:
+def check(fitted: "MechanismSparsity", x: np.ndarray) -> None:
+    """Refuse observations that the likelihood cannot have given."""
     if fitted.likelihood_ == "counts":
         check_counts(x, fitted.feature_names_)
 
@@ -123,10 +89,24 @@ def _by_rows(
 
 
 @contextmanager
-def _running(fitted: "MechanismSparsity") -> Iterator[torch.device]:
+def running(fitted: "MechanismSparsity") -> Iterator[torch.device]:
+    """Use the model without gradients and with seeded draws, on the device that is yielded."""
     device = fitted.model_.basis.device
-    with torch.no_grad(), seeded(0, device):
+    with torch_defaults(), torch.no_grad(), seeded(0, device):
         yield device
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Work in single precision and with gradients, whatever the caller has set."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+                yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def _tensor(values: np.ndarray, device: torch.device) -> Tensor:

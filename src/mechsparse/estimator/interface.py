@@ -8,17 +8,19 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from mechsparse import storage
-from mechsparse.estimator import fitting, inference, modules, saving
+from mechsparse.estimator import answers, fitting, inference, modules, saving, scoring
 from mechsparse.estimator.checkpoint import Checkpoint
 from mechsparse.estimator.overfitting import OVERFITTING_LIMIT
 from mechsparse.inputs import Frames, Layout, Scaler, as_latents
 from mechsparse.inputs.checks import MOST_COLUMNS, MOST_PIXELS
-from mechsparse.inputs.frames import is_episodes
+from mechsparse.inputs.frames import depth, is_episodes
 from mechsparse.inputs.plans import as_plan
 from mechsparse.model import Emission, SequenceVAE
 from mechsparse.runtime import pick_device
@@ -26,7 +28,7 @@ from mechsparse.theory import Graph
 from mechsparse.training import PRESETS, Config
 
 
-class MechanismSparsity(BaseEstimator):
+class MechanismSparsity(TransformerMixin, BaseEstimator):
     """Learn latent factors, and the sparse graph by which their past and actions drive them.
 
     Parameters
@@ -72,6 +74,19 @@ class MechanismSparsity(BaseEstimator):
     ----------
     graph_ : Graph
         The learned graph. Without sparsity, it has every possible edge.
+    separated_ : ndarray of bool
+        For each latent, whether these data single it out: its row of ``leeway_`` stays below
+        `MOST_LEEWAY`. The others may be blends of several factors.
+    leeway_ : pandas.DataFrame
+        Entry ``(i, j)`` is how much of latent ``j`` could be added to latent ``i``, in standard
+        deviations, before the fit is clearly worse. It is at most 1.
+    loadings_ : pandas.DataFrame
+        Latents by observed columns: the standard deviations by which a column moves, on average,
+        when that latent alone rises by one of its own.
+    edges_ : pandas.DataFrame
+        For each possible edge: ``parent``, its ``kind``, ``child``, ``edge`` (1 or 0) and
+        ``strength``. That is the nats a transition that the edge is worth: what is lost if it is
+        cut or, for an absent one, gained if it is added. Nothing else is fitted again.
     n_latents_ : int
         The number of latents, as given or counted.
     likelihood_ : str
@@ -120,6 +135,19 @@ class MechanismSparsity(BaseEstimator):
     n_transitions_: int | None
     overfitting_: float
     own_modules_: list[str]
+    measured_: dict[str, np.ndarray]
+    separated_: np.ndarray
+    leeway_: pd.DataFrame
+    loadings_: pd.DataFrame
+    edges_: pd.DataFrame
+
+    # What scikit-learn's metadata routing hands on unasked. It would take `x` for metadata.
+    __metadata_request__fit = {"x": UNUSED} | dict.fromkeys(
+        ["actions", "episode", "time", "ignore", "categorical", "control"], True
+    )
+    __metadata_request__score = {"x": UNUSED, "actions": True}
+    __metadata_request__transform = {"x": UNUSED}
+    __metadata_request__inverse_transform = {"z": UNUSED}
 
     def __init__(
         self,
@@ -155,7 +183,7 @@ class MechanismSparsity(BaseEstimator):
     def fit(
         self,
         x: Any,
-        y: None = None,
+        y: Any = None,
         *,
         actions: Any = None,
         episode: str | None = None,
@@ -175,7 +203,8 @@ class MechanismSparsity(BaseEstimator):
             Arrays and columns may be sparse. An AnnData counts as a DataFrame of its genes, from
             ``layers["counts"]`` or else ``X``, and of the columns of ``obs`` that are named below.
         y
-            Must be None; scikit-learn's tools pass it.
+            The targets of a later step in a pipeline, which are not used. Without ``actions``,
+            anything but one value for each item of ``x`` is refused, as actions given by position.
         actions
             For sequences, ``(n, T - 1, d_a)``: ``actions[:, t]`` acts between frames ``t`` and
             ``t + 1``. For episodes, a list of ``(T_i - 1, d_a)``. For independent rows,
@@ -192,7 +221,7 @@ class MechanismSparsity(BaseEstimator):
             The category of an action column that means no action, as in ``{"guide": "none"}``.
             Its column of ``g_a`` stays empty. An action that is named here is categorical.
         """
-        _refuse_targets(y)
+        _refuse_actions_as_targets(x, y, actions)
         config, own = self._config(), modules.given(vars(self))
         widest = MOST_PIXELS if len(own.keys() - {"transition"}) == 2 else MOST_COLUMNS
         roles = {"episode": episode, "time": time, "ignore": ignore, "categorical": categorical}
@@ -201,8 +230,10 @@ class MechanismSparsity(BaseEstimator):
             raise ValueError(f"column {layout.features[empty.argmax()]!r} is empty; leave it out")
         store = self.checkpoint
         store = store if isinstance(store, Checkpoint | None) else Checkpoint(store)
-        fitted = fitting.fit(self, config, own, frames, layout.features, store)
-        self._keep(fitted | {"layout_": layout})
+        with inference.torch_defaults():
+            fitted = fitting.fit(self, config, own, frames, layout.features, store)
+        self._keep(fitted | {"layout_": layout, "measured_": {}})
+        self._keep({"measured_": answers.measure(self, frames)})
         if store and not store.keep:
             store.remove()
         if self.overfitting_ > OVERFITTING_LIMIT:
@@ -222,21 +253,21 @@ class MechanismSparsity(BaseEstimator):
         gets NaN.
         """
         check_is_fitted(self)
-        z = inference.encode(self, self.layout_.observations(x))
-        if not is_episodes(x):
-            return z
-        lengths = [len(episode) for episode in x]
-        episodes = np.split(z, np.cumsum(lengths)[:-1])
-        return np.stack(episodes) if len(set(lengths)) == 1 else episodes
-
-    def fit_transform(self, x: Any, y: None = None, **arguments: Any) -> Any:
-        """`fit`, with the same arguments, and then `transform` the same observations."""
-        return self.fit(x, y, **arguments).transform(x)
+        return _like(x, inference.encode(self, self.layout_.observations(x)))
 
     def decode(self, z: ArrayLike) -> np.ndarray:
         """Return the mean observations of latents ``(..., n_latents)``, in the user's units."""
         check_is_fitted(self)
         return inference.decode(self, as_latents(z, self.model_.d_z, "z"))
+
+    def inverse_transform(self, z: ArrayLike) -> np.ndarray:
+        """`decode`, under scikit-learn's name."""
+        return self.decode(z)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the latents' names: ``z0``, ``z1`` and so on."""
+        check_is_fitted(self)
+        return np.array([f"z{i}" for i in range(self.model_.d_z)], object)
 
     def rollout(self, z0: ArrayLike, actions: Any = None, steps: int | None = None) -> np.ndarray:
         """Roll latents forward, taking the mean at each step.
@@ -262,14 +293,27 @@ class MechanismSparsity(BaseEstimator):
         z = inference.rollout(self, start, a)
         return z.reshape(*leading, *z.shape[1:])
 
-    def score(self, x: Any, y: None = None, *, actions: Any = None) -> float:
-        """Return the mean ELBO of a sequence or row, in nats, for ``x`` in its own units.
+    def score(self, x: Any, y: Any = None, *, actions: Any = None) -> float:
+        """Return the mean of `score_samples`, in nats a row. Higher is better.
 
-        Give it held-out data, in a form that `fit` takes. Each unbroken run of a DataFrame
-        counts as a sequence. The Monte Carlo draws are seeded, so that it repeats.
+        Rows without a past are left out, so it does not depend on how the data are cut into
+        sequences. Give it held-out data. The arguments are those of `fit`.
         """
-        _refuse_targets(y)
-        return inference.elbo(self, self._frames(x, actions))
+        _refuse_actions_as_targets(x, y, actions)
+        return float(np.nanmean(scoring.by_frame(self, self._frames(x, actions))))
+
+    def score_samples(self, x: Any, *, actions: Any = None) -> Any:
+        """Return each row's term of the ELBO, in nats, for ``x`` in its own units.
+
+        It bounds from below the row's log-density, given its actions and the latents before it.
+        The rows are laid out as by `transform`. One that is empty, or among the first ``lags`` of
+        its run, gets NaN. The Monte Carlo draws are seeded, so that they repeat.
+        """
+        return _like(x, scoring.by_row(self, self._frames(x, actions), x, actions))
+
+    def elbo(self, x: Any, *, actions: Any = None) -> float:
+        """Return the mean ELBO of a whole sequence or unbroken run, first frames included."""
+        return scoring.by_run(self, self._frames(x, actions))
 
     def transitions(self, x: Any, actions: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the parents and the children of up to 4,096 transitions, as ``model_`` sees them.
@@ -282,10 +326,28 @@ class MechanismSparsity(BaseEstimator):
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the fitted model to a new folder, as safetensors and JSON; see `load`.
 
-        A saved model that is already there is replaced only with ``overwrite``.
+        Parameters
+        ----------
+        folder
+            It is created with its parents, and appears whole or not at all.
+        overwrite
+            Whether to replace a saved model that is already there.
+
+        Raises
+        ------
+        FileExistsError
+            If the folder holds anything else, or holds a model and ``overwrite`` is False.
+        OSError
+            If it cannot be written. A model that was there is then kept.
         """
         check_is_fitted(self)
         storage.write(Path(folder), *saving.pack(self), overwrite)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def _keep(self, attributes: dict[str, Any]) -> Self:
         """Take a fit's attributes, all at once, and add those that follow from them."""
@@ -294,10 +356,19 @@ class MechanismSparsity(BaseEstimator):
         self.feature_names_, self.action_names_ = self.layout_.features, self.layout_.action_names
         self.kept_features_, self.kept_actions_ = self.x_scaler_.kept, self.a_scaler_.kept
         self.key_names_, self.n_features_in_ = self.layout_.keys, len(self.layout_.features)
+        self.__dict__.pop("feature_names_in_", None)
+        if self.layout_.by_name:
+            self.feature_names_in_ = np.array(self.feature_names_, object)
+        self.__dict__.update(answers.attributes(self))
         return self
 
     def _frames(self, x: Any, actions: Any) -> Frames:
         check_is_fitted(self)
+        if actions is None and self.layout_.actions and not self.layout_.by_name:
+            raise ValueError(
+                f"the model needs its {len(self.action_names_)} columns of actions; in a grid "
+                "search, first call sklearn.set_config(enable_metadata_routing=True)"
+            )
         frames, lags = self.layout_.frames(x, actions), self.model_.parents.lags
         if frames.temporal != bool(lags):
             kind = "sequences" if lags else "independent rows"
@@ -339,13 +410,28 @@ def load(
             raise ValueError(
                 f"{folder} must be opened in Python, by load() with {wanted}, as fitted"
             )
-        params, attributes = saving.unpack(arrays, facts, own, place)
+        with inference.torch_defaults():
+            params, attributes = saving.unpack(arrays, facts, own, place)
         return MechanismSparsity(**params)._keep(attributes)
     except (KeyError, TypeError, RuntimeError) as error:
         cause = "does not match the given modules" if own else "is damaged"
         raise ValueError(f"{Path(folder, storage.FACTS)} {cause}") from error
 
 
-def _refuse_targets(y: Any) -> None:
-    if y is not None:
-        raise ValueError("there are no targets; pass actions by name, as in fit(x, actions=a)")
+def _like(x: Any, rows: np.ndarray) -> Any:
+    """Cut results that are laid end to end into the episodes of ``x``, if it has any."""
+    if not is_episodes(x):
+        return rows
+    lengths = [len(episode) for episode in x]
+    episodes = np.split(rows, np.cumsum(lengths)[:-1])
+    return np.stack(episodes) if len(set(lengths)) == 1 else episodes
+
+
+def _refuse_actions_as_targets(x: Any, y: Any, actions: Any) -> None:
+    if y is None or actions is not None:
+        return
+    if depth(y) != 1 or len(y) != (x.shape[0] if hasattr(x, "shape") else len(x)):
+        raise ValueError(
+            "pass actions by name, as in fit(x, actions=a); without them, y can only be one "
+            "target for each item of x"
+        )

@@ -35,6 +35,7 @@ def pack(fitted: "MechanismSparsity") -> tuple[Arrays, Facts]:
         "a": fitted.a_scaler_._asdict(),
         "history": fitted.history_.reset_index(),
         "path": fitted.budget_path_,
+        "measured": fitted.measured_,
     }
     arrays = {f"{g}.{k}": np.asarray(v) for g, group in groups.items() for k, v in group.items()}
     if fitted.own_modules_:
@@ -65,6 +66,8 @@ def unpack(
     params, config = facts["params"] | own, Config.from_dict(facts["config"])
     if isinstance(params["config"], dict):
         params["config"] = Config.from_dict(params["config"])
+    if params["device"].startswith("cuda"):  # which may be absent here, and a refit would need it
+        params["device"] = str(device)
     x, a = Scaler(**group("x.")), Scaler(**group("a."))
     parents = Parents(len(arrays["model.basis"]), a.width, facts["lags"])
     with seeded(0, torch.device("cpu")):
@@ -89,4 +92,5 @@ def unpack(
         "n_transitions_": facts["n_transitions"],
         "overfitting_": math.nan if facts["overfitting"] is None else facts["overfitting"],
         "own_modules_": facts["networks"],
+        "measured_": group("measured."),
     }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mechsparse.data.field import FIELD, UNSEEN
 from mechsparse.provenance import digest
+from mechsparse.studies import calibration
 from mechsparse.studies.study import Study, Trial, timed
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ def run_trial(trial: Trial) -> dict[str, Any]:
     with timed() as times, warnings.catch_warnings(action="ignore", category=UserWarning):
         model.fit(train.x, actions=train.actions)
 
-    scores = evaluate(test.z, model.transform(test.x), truth, model.graph_)
+    z_hat = model.transform(test.x)
+    scores = evaluate(test.z, z_hat, truth, model.graph_)
     length, curve = test.x.shape[1] if test.x.ndim == 3 else 1, model.history_.held_out_elbo
     findings = diagnose(model, train.x, train.actions)
     return {
@@ -62,13 +64,14 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "edges": model.graph_.n_edges,
         "true_edges": truth.n_edges,
         "likelihood": model.likelihood_,
-        "elbo": model.score(test.x, actions=test.actions) / length,
+        "elbo": model.elbo(test.x, actions=test.actions) / length,
         "linear": linear_fit(train, test) if trial.problem.startswith("rows") else None,
         "past_best": (curve.max() - curve.iloc[-1]) / min(length, model.config_.window + 1),
         "warnings": ", ".join(found.check for found in findings if found.status == "warning"),
         "tuned_on": trial.problem not in UNSEEN,
         **times,
         "data_digest": digest(train.x, train.actions),
+        **calibration.columns(model, test.z, z_hat, truth),
         "config": asdict(model.config_),
     }
 

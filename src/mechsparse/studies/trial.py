@@ -6,6 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from mechsparse.provenance import digest
+from mechsparse.studies import calibration
 from mechsparse.studies.arms import ARMS, TRAINING_SIZE
 from mechsparse.studies.study import Study, Trial, timed
 
@@ -120,7 +121,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         **{name: getattr(scores, name) for name in ("shd", "mcc", "r_con", "r", "r_con_twins")},
         "r_con_driven": _r_con_driven(test.z, z_hat, truth),
         "leakage": leakage(scores.mixing, truth),
-        "elbo": model.score(test.x, actions=test.actions),
+        "elbo": model.elbo(test.x, actions=test.actions),
         "overfitting": model.overfitting_,
         "max_edges": model.max_edges_,
         "edges": model.graph_.n_edges,
@@ -129,6 +130,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         "data_digest": digest(train.x, train.actions),
         "mixing": json.dumps(scores.mixing.round(2).tolist(), separators=(",", ":")),
         "graph": json.dumps(learned.adjacency.tolist(), separators=(",", ":")),
+        **calibration.columns(model, test.z, z_hat, truth),
         "config": asdict(model.config_),
     }
 

@@ -1,5 +1,8 @@
 """The causal graph, and what it says about how far latents can be told apart."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from jaxtyping import Bool, Int
 from numpy.typing import ArrayLike
@@ -136,6 +139,29 @@ class Graph:
                 f"but is {index.tolist()}."
             )
         return Graph(self.g_z[np.ix_(index, index)], self.g_a[index])
+
+    def to_networkx(self, action_names: Sequence[str] | None = None) -> Any:
+        """Return a ``networkx.DiGraph`` whose arrows run from parent to child.
+
+        Its nodes are ``z0``, ``z1``, ... and the actions, by default ``a0``, ``a1``, ... Each has
+        a ``kind``: ``"latent"`` or ``"action"``.
+
+        Examples
+        --------
+        >>> list(Graph([[0, 0], [1, 0]], [[1], [0]]).to_networkx(["push"]).edges)
+        [('z0', 'z1'), ('push', 'z0')]
+        """
+        import networkx
+
+        latents = [f"z{i}" for i in range(self.d_z)]
+        actions = [f"a{k}" for k in range(self.d_a)] if action_names is None else [*action_names]
+        names, graph = latents + actions, networkx.DiGraph()
+        if len(actions) != self.d_a or len(set(names)) < len(names):
+            raise ValueError(f"action_names must be {self.d_a} names that no other node has.")
+        graph.add_nodes_from(latents, kind="latent")
+        graph.add_nodes_from(actions, kind="action")
+        graph.add_edges_from((names[j], names[i]) for i, j in np.argwhere(self.adjacency))
+        return graph
 
     def __eq__(self, other: object) -> bool:
         """Compare edges, with the latents in the order given."""

@@ -1,0 +1,74 @@
+"""The ELBO of data, row by row, for observations in their own units."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from jaxtyping import Float, Int
+
+from mechsparse.estimator import inference
+from mechsparse.inputs import Frames, Layout
+from mechsparse.inputs.cells import as_table
+from mechsparse.inputs.frames import depth, flat, is_episodes
+from mechsparse.inputs.runs import find_runs
+
+if TYPE_CHECKING:
+    from mechsparse.estimator.interface import MechanismSparsity
+
+
+def by_frame(fitted: "MechanismSparsity", frames: Frames) -> Float[np.ndarray, " frames"]:
+    """Each frame's term of the ELBO, given its parents. It is NaN for a frame with too few."""
+    lags, scores = fitted.model_.parents.lags, np.full(len(frames.x), np.nan)
+    starts = np.flatnonzero(frames.followed(by=lags))
+    scores[starts + lags] = _terms(fitted, frames, starts, last=True)
+    return scores
+
+
+def by_run(fitted: "MechanismSparsity", frames: Frames) -> float:
+    """The mean ELBO of the runs that hold a transition, their first frames included."""
+    starts = frames.firsts[frames.lengths > fitted.model_.parents.lags]
+    first = _terms(fitted, frames, starts, last=False).sum() if frames.temporal else 0
+    return float((first + np.nansum(by_frame(fitted, frames))) / len(starts))
+
+
+def by_row(fitted: "MechanismSparsity", frames: Frames, x: Any, actions: Any) -> np.ndarray:
+    """`by_frame`, in the shape and the order of ``x``, from which the frames were read."""
+    observed = fitted.layout_.observations(x)
+    cells, scores = flat(observed), np.full(observed.shape[:-1], np.nan)
+    rows = _in_time_order(fitted.layout_, x) if depth(actions) < 2 else None
+    rows = np.arange(len(cells)) if rows is None else rows
+    varies = np.fmin.reduce(cells) < np.fmax.reduce(cells)
+    gaps = np.isnan(cells).all(1, where=varies | ~varies.any())
+    scores.flat[rows[~gaps[rows]]] = by_frame(fitted, frames)
+    return scores
+
+
+def _in_time_order(layout: Layout, x: Any) -> Int[np.ndarray, " rows"] | None:
+    """The positions of the rows, if ``x`` is one table or several, and its keys order them."""
+    x, episode = as_table(x, layout.keys), layout.episode
+    if is_episodes(x) and all(isinstance(table, pd.DataFrame) for table in x) and layout.time:
+        x, episode = pd.concat(t.assign(**{"(list)": i}) for i, t in enumerate(x)), "(list)"
+    if not isinstance(x, pd.DataFrame) or layout.time not in (None, *map(str, x)):
+        return None
+    return find_runs(x.rename(columns=str), episode, layout.time, layout.step).rows
+
+
+def _terms(
+    fitted: "MechanismSparsity", frames: Frames, starts: Int[np.ndarray, " n"], last: bool
+) -> Float[np.ndarray, " n"]:
+    """The ELBO of the transitions from these starts: of the ``last`` frame, or of those before."""
+    model, scaler, length = fitted.model_, fitted.x_scaler_, fitted.model_.parents.lags + 1
+    inference.check(fitted, frames.x)
+    counted, size, parts = (np.arange(length) == length - 1) == last, inference.CHUNK_FRAMES, []
+    with inference.running(fitted) as device:
+        for chunk in np.array_split(starts, -(-len(starts) // (size // length))):
+            x, a = frames.windows(chunk, length)
+            seen = torch.from_numpy(counted).to(device).expand(len(x), -1)
+            elbo = model.elbo(scaler.apply(x, device), fitted.a_scaler_.apply(a, device), seen)
+            terms = elbo.reconstruction - (elbo.transition_kl if last else elbo.initial_kl)
+            observed = ~np.isnan(x[:, counted]) & scaler.kept  # a missing cell has no units
+            parts.append(terms.cpu().numpy() - observed.sum(1) @ np.log(scaler.scale))
+    if not np.isfinite(scores := np.concatenate(parts)).all():
+        raise ValueError("the ELBO overflows: some values are far outside the fitted range")
+    return scores

@@ -33,6 +33,7 @@ CLOCKS = {
     "months": lambda k: pd.date_range("2019-11", periods=99, freq="MS")[k],
     "periods": lambda k: pd.period_range("2019-11", periods=99, freq="Q")[k],
     "summer time": lambda k: pd.date_range("2024-03-25", periods=99, tz="Europe/Paris")[k],
+    "Arrow's dates": lambda k: pd.array(19_000 + k, "int32[pyarrow]").astype("date32[pyarrow]"),
     "dates as text": lambda k: pd.date_range("2024-02-20", periods=99)[k].astype(str),
     "months as text": lambda k: pd.period_range("2019-11", periods=99, freq="M")[k].astype(str),
     "31.01.2024": calendar("2024-02-20", "D", "%d.%m.%Y", str),

@@ -79,9 +79,9 @@ def elapsed(column: pd.Series, episodes: np.ndarray, notes: list[str]) -> np.nda
 
 def _with_summer_time(dates: pd.Series, episodes: np.ndarray) -> pd.Series | None:
     """If an hour comes twice, the dates in a time zone that puts each episode's rows in order."""
+    dates = pd.Series(pd.DatetimeIndex(dates))
     if dates.dt.tz:
         return None
-    dates = pd.Series(dates.to_numpy())
     if dates.groupby(episodes).diff().median() < _ZERO:  # the newest come first
         dates, episodes = dates[::-1], episodes[::-1]
     waits = dates.groupby(episodes).diff()

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from mechsparse.metrics import evaluate
+from mechsparse.metrics import Correlations, evaluate
 from mechsparse.theory import Graph
 
 
@@ -94,6 +94,12 @@ class Agreement:
         if latents and isinstance(latents[0], list):  # one array for each episode
             latents = [np.concatenate(episodes) for episodes in latents]
         return cls.of(latents, [model.graph_ for model in models])
+
+
+def recurrence(z: ArrayLike, others: Sequence[ArrayLike]) -> Int[np.ndarray, " d_z"]:
+    """For each latent of ``z``, how many other fits have one that correlates with it above 0.9."""
+    found = [abs(Correlations.of(z, other).cross).max(1) > 0.9 for other in others]
+    return np.zeros(np.shape(z)[-1], int) + np.sum(found, axis=0, dtype=int)
 
 
 def _mean_off_diagonal(matrix: np.ndarray) -> float:

@@ -26,11 +26,16 @@ BINS = 8  # of a parent's values
 TINY = 1e-8
 
 
+def as_fitted(fitted: "MechanismSparsity", frames: Frames) -> Frames:
+    """The data as the fit took them: under Student's t, wild cells are missing."""
+    if fitted.likelihood_ != "student":
+        return frames
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit has told
+        return replace(frames, x=without_wild_cells(frames.x, fitted.feature_names_))
+
+
 def measure(fitted: "MechanismSparsity", frames: Frames) -> dict[str, np.ndarray]:
     """The ``loadings``, ``strengths`` and ``leeway`` of a trained model, which is not changed."""
-    if fitted.likelihood_ == "student":
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit has told
-            frames = replace(frames, x=without_wild_cells(frames.x, fitted.feature_names_))
     model, rows = fitted.model_, inference.transitions(fitted, frames)
     order = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(np.hstack(rows)).any(1)))
     with inference.running(fitted) as device:

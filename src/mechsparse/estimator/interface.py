@@ -233,7 +233,7 @@ class MechanismSparsity(TransformerMixin, BaseEstimator):
         with inference.torch_defaults():
             fitted = fitting.fit(self, config, own, frames, layout.features, store)
         self._keep(fitted | {"layout_": layout, "measured_": {}})
-        self._keep({"measured_": answers.measure(self, frames)})
+        self._keep({"measured_": answers.measure(self, answers.as_fitted(self, frames))})
         if store and not store.keep:
             store.remove()
         if self.overfitting_ > OVERFITTING_LIMIT:

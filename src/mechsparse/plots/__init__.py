@@ -5,6 +5,7 @@ panels returns the figure.
 """
 
 from mechsparse.plots.diagram import graph_diagram
+from mechsparse.plots.latents import latent_by_category, latent_over_time, loadings
 from mechsparse.plots.matrices import graph_matrix, matrix
 from mechsparse.plots.panels import four_panels, mixing_matrix
 from mechsparse.plots.style import COLORS, use_style
@@ -24,7 +25,10 @@ __all__ = [
     "four_panels",
     "graph_diagram",
     "graph_matrix",
+    "latent_by_category",
+    "latent_over_time",
     "learning_curves",
+    "loadings",
     "matrix",
     "mixing_matrix",
     "seed_spread",

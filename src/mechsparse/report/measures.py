@@ -1,22 +1,21 @@
 """The numbers behind the diagnostics. All are in standardised units, and none needs the truth."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from mechsparse.estimator import MechanismSparsity
 from mechsparse.inputs import Frames
-from mechsparse.theory import Span, action_effects, jacobians
 from mechsparse.theory.effects import spread
-from mechsparse.theory.variability import span_of
 from mechsparse.training import Windows
 
 FRAMES, PROBES = 4096, 256  # how many frames are reconstructed, and how many are differentiated
 LONG_RUN = 10  # frames
+FAR = 12.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -108,44 +107,26 @@ def some_frames(x: Float[np.ndarray, "frames d_x"]) -> Float[np.ndarray, "n d_x"
     return x[np.random.default_rng(0).choice(len(x), min(len(x), FRAMES), replace=False)]
 
 
-def variability(
-    model: MechanismSparsity,
-    parents: Float[np.ndarray, "n inputs"],
-    children: Float[np.ndarray, "n d_z"],
-    floor: float,
-) -> dict[str, Span]:
-    """The ranks of `check_variability` for the learned mechanisms, by what varies.
+def clocks(frames: Frames) -> Bool[np.ndarray, " d_x"]:
+    """Which columns move only one way along the runs, or along the rows if these have no order."""
+    rows = np.flatnonzero(frames.followed(by=1) | (not frames.temporal))[:-1][:FRAMES]
+    steps = frames.x[rows + 1] - frames.x[rows]
+    up, down = (steps > 0).sum(0), (steps < 0).sum(0)
+    return (np.minimum(up, down) <= 0.01 * (up + down)) & (up + down > max(20, len(rows) / 2))
 
-    A learned network is never exactly linear, so its exact ranks are full. Here a direction counts
-    only if it moves the latents by ``floor`` standard deviations. The lags' responses are pooled.
-    """
-    vae, graph = model.model_, model.graph_
-    past, lags, size = vae.parents.past, vae.parents.shape[0], spread(children)
-    parents = parents.reshape(len(parents), lags, -1)
 
-    @torch.no_grad()
-    def mean(lag: int, z: np.ndarray, a: np.ndarray) -> np.ndarray:
-        inputs = parents.copy()
-        inputs[:, lag] = np.hstack([z[:, :past], a])
-        return vae.transition(torch.from_numpy(inputs).flatten(1).to(vae.basis)).cpu().numpy()
+def outliers(model: MechanismSparsity, x: Float[np.ndarray, "frames d_x"]) -> np.ndarray:
+    """Which of the columns that the model sees have a cell more than `FAR` from their mean."""
+    ends, scaler = np.stack([np.fmin.reduce(x), np.fmax.reduce(x)]), model.x_scaler_
+    return (np.abs(ends - scaler.mean).max(0) > FAR * scaler.scale)[scaler.kept]
 
-    by_latent, by_action = [], []
-    for lag in range(lags):
-        z, a = (parents[:, lag, :past] if past else children), parents[:, lag, past:]
-        at_lag = partial(mean, lag)
-        by_latent.append((jacobians(at_lag, z, a) * size / size[:, None])[:, graph.g_z == 1])
-        by_action.append(action_effects(at_lag, z, a) / size[:, None])
 
-    means = mean(lags - 1, z, a) / size
-    spans = {
-        "the predicted latents": span_of(means - means.mean(axis=0), floor),
-        "the dependence on the past": span_of(np.vstack(by_latent) * lags**0.5, floor),
-    }
-    effects = np.vstack(by_action) * lags**0.5
-    for column, k in enumerate(np.flatnonzero(model.kept_actions_)):
-        driven = effects[:, graph.g_a[:, k] == 1, column]
-        spans[f"the effect of '{model.action_names_[k]}'"] = span_of(driven, floor)
-    return {name: span for name, span in spans.items() if span.needed}
+def history_by_frame(model: MechanismSparsity, lengths: np.ndarray) -> pd.DataFrame:
+    """The ELBOs of ``history_``, which are a training window's, for one of its frames."""
+    no_columns = torch.empty(int(lengths.sum()), 0)
+    lags, most = model.model_.parents.lags, model.config_.window
+    seen = Windows.of(no_columns, no_columns, lengths, lags, most).head(FRAMES).seen
+    return model.history_.filter(like="elbo") / seen.sum(1).double().mean().item()
 
 
 def late_gain(model: MechanismSparsity, lengths: np.ndarray) -> float:
@@ -153,16 +134,13 @@ def late_gain(model: MechanismSparsity, lengths: np.ndarray) -> float:
 
     It compares the medians of the last two quarters, which the dips of the masks barely move.
     """
-    no_columns = torch.empty(int(lengths.sum()), 0)
-    lags, most = model.model_.parents.lags, model.config_.window
-    window = Windows.of(no_columns, no_columns, lengths, lags, most).length
-    elbo, steps = model.history_["elbo"], model.config_.steps
+    elbo, steps = history_by_frame(model, lengths)["elbo"], model.config_.steps
     third, fourth = (elbo.loc[steps * k / 4 : steps * (k + 1) / 4].median() for k in (2, 3))
-    return float((fourth - third) / (window * model.kept_features_.sum()) * 4000 / steps)
+    return float((fourth - third) / model.kept_features_.sum() * 4000 / steps)
 
 
 def growth(model: MechanismSparsity, frames: Frames) -> float | None:
-    """How much wider the latents lie at the end of a run than a third of the way in.
+    """How much wider the latents lie at the end of a run than half-way through it.
 
     It is a ratio of standard deviations, in the direction where it is largest, and beyond what
     chance gives. None means that too few runs are long enough to tell.
@@ -171,7 +149,7 @@ def growth(model: MechanismSparsity, frames: Frames) -> float | None:
     if (chance := (model.n_latents_ / max(len(runs), 1)) ** 0.5) > 0.4:
         return None
     firsts, lengths = frames.firsts[runs], frames.lengths[runs]
-    early, late = (model.transform(frames.x[firsts + at]) for at in (lengths // 3, lengths - 1))
+    early, late = (model.transform(frames.x[firsts + at]) for at in (lengths // 2, lengths - 1))
     moments = [(z - early.mean(0)).T @ (z - early.mean(0)) for z in (early, late)]
     largest = np.linalg.eigvals(np.linalg.pinv(moments[0]) @ moments[1]).real.max()
     return float(largest**0.5 * (1 - chance) / (1 + chance))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mechsparse.agreement import Agreement
+from mechsparse.agreement import Agreement, recurrence
 from mechsparse.data import graphs
 from mechsparse.theory import Graph, sample_consistent
 
@@ -80,3 +80,10 @@ def test_models_are_compared_on_what_they_encode(shaped):
 def test_fits_that_cannot_be_compared_are_refused(latents, learned, message):
     with pytest.raises(ValueError, match=message):
         Agreement.of(latents, learned)
+
+
+def test_recurrence_counts_the_fits_that_have_each_latent():
+    z = np.random.default_rng(0).normal(size=(500, 3))
+    turned = z @ [[1, 0, 0], [0, 1, 1], [0, 1, -1]]
+    assert recurrence(z, [-2 * z[:, [2, 0]], turned]).tolist() == [2, 0, 1]
+    assert recurrence(z, []).tolist() == [0, 0, 0]

@@ -11,7 +11,7 @@ from mechsparse.plots.style import COLORS, axes_or_new
 
 
 def loadings(table: pd.DataFrame, ax: Axes | None = None, each: int = 2) -> Axes:
-    """Draw a model's ``loadings_``, in the columns that are among some latent's ``each`` strongest."""
+    """Draw a model's ``loadings_``, in the ``each`` strongest columns of every latent."""
     strongest = np.argsort(-table.abs().to_numpy(), axis=1)[:, :each]
     shown = table.iloc[:, pd.unique(strongest.ravel())]
     ax = axes_or_new(ax, (6.4, 1.6 + 0.35 * len(table)))

@@ -124,22 +124,19 @@ def _columns(
             f"The values of {_quoted(clocks)} only ever rise, or only fall, like a time stamp or "
             "a row number. Such a column wastes a latent and draws false edges.",
             "Leave it out of the observations.",
-            {"ignore": clocks},
+            {"ignore": clocks} if model.layout_.by_name else None,
         )
     # The Gaussian has one variance, so a column that it cannot fit blurs all the others.
-    fragile = model.likelihood_ == "gaussian" and np.ptp(
-        model.x_scaler_.scale[model.kept_features_]
-    )
-    measured, left = "No column looks like a time stamp or a row number.", seen.errors.var(0)
+    fragile, left = model.likelihood_ == "gaussian" and not model.own_modules_, seen.errors.var(0)
     if fragile and len(wild := names[measures.outliers(model, frames.x)]):
-        measured = f"Some cells of {_quoted(wild)} lie far from all others, and distort the fit."
-    elif np.median(left) < 1 - PURE_NOISE < PURE_NOISE < left.max():
-        measured = f"No latent explains {_quoted(names[left > PURE_NOISE])}, which may be noise."
+        measured = f"Some cells of {_quoted(wild)} lie very far from all others."
+    elif np.median(left) < 1 - PURE_NOISE and len(noise := names[left > PURE_NOISE]):
+        measured = f"No latent explains {_quoted(noise)}, which may be pure noise."
     else:
-        fragile = False
+        return Finding("columns", "ok", "No column looks like a time stamp or a row number.")
     if not fragile:
         return Finding("columns", "ok", measured)
-    advice = "Fit again with the likelihood 'student', which such faults do not harm."
+    advice = "Fit again with the likelihood 'student', which copes with that."
     return Finding("columns", "warning", measured, advice, {"likelihood": "student"})
 
 
@@ -182,7 +179,7 @@ def _missing_latents(seen: Reconstruction, names: np.ndarray) -> Finding:
         check,
         "warning",
         f"{measured} The errors are largest in {worst}.",
-        "There may be too few latents: fit again with one more, and see if the errors collapse. "
+        "Fit again with one more latent, and see if the errors collapse. "
         "If they do not, take more steps, or leave out any column that repeats another.",
         {"n_latents": len(seen.effects) + 1},
     )
@@ -192,7 +189,7 @@ def _variability(model: MechanismSparsity) -> Finding:
     check, edges = "variability", model.edges_
     if model.max_edges_ is None:
         return Finding(check, "skipped", "Without a budget there is no sparse graph to check.")
-    if not (edges.strength[edges.edge == 1] > LEAST_STRENGTH).any():
+    if (edges.strength * edges.edge).groupby(edges.child).sum().max() < LEAST_STRENGTH:
         measured = "The graph is empty, or all its edges are faint: nothing predicts the latents."
         if model.max_edges != "auto" and edges.strength.max() > 10 * LEAST_STRENGTH:
             advice = "The budget of edges is too small. Let the fit choose it."
@@ -241,7 +238,7 @@ def _convergence(model: MechanismSparsity, seen: Reconstruction, lengths: np.nda
     if not unsettled:
         return Finding("convergence", "ok", measured)
     more = max(4 * steps, 1000)
-    advice = f"Training had not settled. Fit again with {more:,} steps or more."
+    advice = f"Fit again with {more:,} steps or more."
     return Finding("convergence", "warning", measured, advice, {"steps": more})
 
 
@@ -257,9 +254,11 @@ def _overfitting(model: MechanismSparsity, lengths: np.ndarray) -> Finding:
     )
     if model.overfitting_ <= OVERFITTING_LIMIT:
         return Finding("overfitting", "ok", measured)
-    advice = "The latents and the graph may be partly noise. Gather more data, or take fewer steps."
+    advice = "The latents and the graph may be partly noise. Gather more data"
+    if model.config_.early_stopping:  # which has chosen the steps already
+        return Finding("overfitting", "warning", measured, f"{advice}.")
     fewer = {"steps": max(model.config_.steps // 2, 1)}
-    return Finding("overfitting", "warning", measured, advice, fewer)
+    return Finding("overfitting", "warning", measured, f"{advice}, or take fewer steps.", fewer)
 
 
 def _drift(growth: float | None) -> Finding:
@@ -272,7 +271,7 @@ def _drift(growth: float | None) -> Finding:
     if growth <= MOST_GROWTH:
         return Finding("drift", "ok", measured)
     advice = (
-        "They keep drifting, so the networks must learn a range that is wide and thinly sampled, "
+        "The networks must then learn a range that is wide and thinly sampled, "
         "and the graph may be wrong. Fit only the first frames of each run."
     )
     return Finding("drift", "warning", measured, advice)

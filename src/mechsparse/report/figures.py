@@ -34,7 +34,7 @@ def draw(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
 
 def _graph(model: MechanismSparsity) -> Axes:
     graph, strongest = model.graph_, model.loadings_.abs().idxmax(axis=1)
-    names = [f"{z} {_label(column, '')}".strip() for z, column in strongest.items()]
+    names = [f"{z}: {_label(column, '')}".removesuffix(": ") for z, column in strongest.items()]
     actions = [_label(name, f"action {k}") for k, name in enumerate(model.action_names_)]
     if (nodes := graph.d_z + graph.d_a) <= MOST_NODES:
         return plots.graph_diagram(graph, _axes(0.8 + 0.42 * nodes), names, actions)
@@ -60,7 +60,8 @@ def _over_time(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
 
 def _by_action(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
     """Each latent under its strongest on-off actions, or against the strongest if that is none."""
-    z, a = model.transform(measures.some_frames(frames.x)), measures.some_frames(frames.a)
+    x, a = map(measures.some_frames, (frames.x, frames.a))  # the same rows of both
+    z = model.transform(x)
     on, figures = a > a.min(0), {}
     switches = on.any(0) & (on == (a == a.max(0))).all(0)
     labels = [_label(name, f"action {k}") for k, name in enumerate(model.action_names_)]

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from mechsparse.estimator import MechanismSparsity
+from mechsparse.inputs.frames import depth, is_episodes
 
 MEND, COMPARE = "Fit again, as the warnings advise", "See whether other seeds find the same"
 APPLY = "Get the latents of new data"
+IMPORTS = "from sklearn import clone\nfrom mechsparse.report import write_report\n"
 
 
 def in_shell(command: Sequence[str], folder: Path, remedy: dict[str, Any]) -> dict[str, str]:
@@ -34,19 +34,22 @@ def in_python(
 ) -> dict[str, str]:
     """Each step stands alone, given the names ``model``, ``x`` and ``actions``."""
     layout, settings = model.layout_, {k: v for k, v in remedy.items() if k != "ignore"}
-    data = "x" if actions is None else "x, actions=actions"
+    separate = depth(actions) > 1
+    data = ", actions=actions" * separate
     roles: dict[str, Any] = {"control": layout.control}
-    if isinstance(x, pd.DataFrame) and actions is None:
+    if layout.by_name and not separate and not is_episodes(x):
         used = {*layout.features, *layout.actions, *layout.keys} - {*remedy.get("ignore", ())}
         roles |= {"actions": layout.actions, "episode": layout.episode, "time": layout.time}
-        roles |= {"categorical": [*layout.categories]}
-        roles |= {"ignore": [name for name in map(str, x) if name not in used]}
-    fit = f"fit({', '.join([data, *(f'{k}={v!r}' for k, v in roles.items() if v)])})"
-    start = "from mechsparse.report import write_report\nfrom sklearn import clone\n\n"
-    changed = ", ".join(f"{name}={value!r}" for name, value in settings.items())
-    mend = f"""{start}model = clone(model).set_params({changed}).{fit}
-write_report(model, x, "mended.html"{data[1:]})"""
-    compare = f"""{start}repeats = [clone(model).set_params(random_state=None).{fit} for _ in range(2)]
-write_report(model, x, "repeats.html"{data[1:]}, repeats=repeats)"""
-    steps = {MEND: mend} if settings or remedy and "ignore" in roles else {}
+        roles["categorical"] = [*layout.categories]
+        roles["ignore"] = [name for name in map(str, getattr(x, "columns", ())) if name not in used]
+    fit = f"fit(x{data}{''.join(f', {k}={v!r}' for k, v in roles.items() if v)})"
+    changes = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    mend = f"""{IMPORTS}
+model = clone(model).set_params({changes}).{fit}
+write_report(model, x, "mended.html"{data})"""
+    compare = f"""{IMPORTS}
+other = clone(model).set_params(random_state=None)
+repeats = [clone(other).{fit} for _ in range(2)]
+write_report(model, x, "repeats.html"{data}, repeats=repeats)"""
+    steps = {MEND: mend} if settings or (remedy and "ignore" in roles) else {}
     return steps | {COMPARE: compare, APPLY: "z = model.transform(new_x)"}

@@ -11,9 +11,10 @@ from mechsparse import atomic
 from mechsparse.agreement import recurrence
 from mechsparse.estimator import MOST_LEEWAY, MechanismSparsity
 from mechsparse.report import figures, measures, next_steps
-from mechsparse.report.diagnostics import LEAST_STRENGTH, Finding, prepared, run_checks
+from mechsparse.report.diagnostics import Finding, prepared, run_checks
 
 STRONGEST = 4  # columns of each latent
+NEAR = 0.015  # nats; an absent edge is a near miss above this, or above half the typical edge
 
 
 def write_report(
@@ -78,6 +79,7 @@ def write_report(
 def _described(model: MechanismSparsity, i: int) -> dict[str, Any]:
     """All that the page says of one latent."""
     loadings, leeway = model.loadings_.iloc[i], model.leeway_.iloc[i]
+    near = min(NEAR, model.edges_.query("edge == 1").strength.median() / 2)
     edges = model.edges_[model.edges_.child == loadings.name]
     edges = edges.sort_values("strength", ascending=False, kind="stable")
     return {
@@ -85,6 +87,6 @@ def _described(model: MechanismSparsity, i: int) -> dict[str, Any]:
         "separated": model.separated_[i],
         "columns": [*loadings.sort_values(key=abs, ascending=False)[:STRONGEST].items()],
         "parents": [*edges[edges.edge == 1].itertuples()],
-        "misses": [*edges[(edges.edge == 0) & (edges.strength > LEAST_STRENGTH / 2)].itertuples()],
+        "misses": [*edges[(edges.edge == 0) & (edges.strength > near)].itertuples()],
         "rivals": [*leeway.index[leeway >= MOST_LEEWAY].drop(loadings.name, errors="ignore")],
     }

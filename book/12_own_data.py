@@ -237,16 +237,31 @@ say(f"""
 # %% [markdown]
 # ## Reading the report
 #
-# The report opens with six checks. Each looks for the trace that one fault leaves in the model.
+# The report first says what each latent stands for, by the columns that it moves most. These are
+# the `loadings_`. It also says whether the data single the latent out, or whether some of another
+# could be added to it with no clear loss of fit. That is `separated_`. Twins can be turned into
+# each other for free, so they never are.
+
+# %%
+show(
+    plots.loadings(model.loadings_).figure,
+    alt="A matrix of the four latents by the sensors that they move most. Each moves several.",
+)
+twins = model.graph_.twin_mask().sum(axis=1) > 1
+verdict("No latent with a twin is called separated", not model.separated_[twins].any())
+
+# %% [markdown]
+# Its verdict rests on seven checks. Each looks for the trace that one fault leaves in the model.
 #
 # | Check | What it measures |
 # |---|---|
 # | Unused latents | How far each direction of the latents moves the decoded observations |
 # | Missing latents | Whether the errors of reconstruction are large, and shared between columns |
-# | Variability | How many directions the learned mechanisms clearly vary in |
+# | Variability | Whether the edges are strong and varied enough to keep the latents apart |
 # | Convergence | Whether the ELBO still rises fast, or the noise level lags behind the errors |
 # | Overfitting | The gap between the ELBO on training data and on held-out data |
-# | Drift | Whether the latents spread more widely at the end of an episode than early in it |
+# | Drift | Whether the latents spread more widely at the end of an episode than half-way |
+# | Columns | Whether a column is a time stamp, pure noise or full of outliers |
 #
 # `diagnose` returns them in Python. Our fit is very short, so expect a warning about convergence.
 
@@ -281,7 +296,7 @@ verdict(
 # %% [markdown]
 # Left to itself, the library counts the latents in a short trial fit that has too many. It compares
 # how far each direction varies between frames with how unsure the posterior is of it, and cuts
-# where that ratio drops most. This rule and the thresholds of all six checks are rules of thumb
+# where that ratio drops most. This rule and the thresholds of all the checks are rules of thumb
 # from synthetic problems. The check of variability has a further weakness: the theorem's assumption
 # is about the *true* mechanisms, and we can only examine the learned ones. After too short a fit,
 # bent latents can make linear dynamics look varied.
@@ -372,7 +387,7 @@ verdict(
 # have $R_\text{con} = 1$ and SHD 0. The **agreement** of several fits is the mean of this
 # $R_\text{con}$ over all ordered pairs. The **freedom** is the share of pairs of latents that the
 # fits' graphs let mix. We also count how often each edge occurs, with all latents in the order of
-# one fit, which need not be the fit drawn above.
+# one fit, which need not be the fit drawn above. `--repeats 3` puts the agreement in the report.
 
 # %%
 models = [model] + [

@@ -147,3 +147,10 @@ def test_elbo_curves_join_the_steps_at_which_held_out_data_were_measured():
     history = pd.DataFrame({"elbo": [1, 2, 3], "held_out_elbo": [0, np.nan, 1]}, index=[5, 10, 15])
     assert plots.elbo_curves(history).lines[-1].get_xydata().tolist() == [[5, 0], [15, 1]]
     assert len(plots.elbo_curves(history[["elbo"]]).lines) == 1
+
+
+def test_loadings_show_each_latents_strongest_columns():
+    table = pd.DataFrame([[0.1, -0.9, 0, 0.5], [0.8, 0.7, 0.1, 0]], ["z0", "z1"], [*"abcd"])
+    ax = plots.loadings(table)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["b", "d", "a"]
+    assert ax.images[0].get_array().tolist() == table[["b", "d", "a"]].values.tolist()

@@ -76,6 +76,7 @@ TABLE, RANDOM = logged(), np.random.default_rng(1).normal(size=6000)
 ORDER = "variability", "Check that the time column"
 
 
+@pytest.mark.filterwarnings("ignore:20 cells lie very far")
 @pytest.mark.parametrize(
     ("table", "likelihood", "check", "words"),
     [

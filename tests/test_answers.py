@@ -16,6 +16,7 @@ from mechsparse.data import graphs
 from mechsparse.estimator import answers, separation
 from mechsparse.files import graph_csv
 from mechsparse.model import Architecture
+from mechsparse.report import diagnose
 from mechsparse.search.sparsity import dependence, edge_energy
 from mechsparse.studies import calibration
 from mechsparse.training import Config, Search
@@ -165,6 +166,7 @@ def test_cells_that_the_fit_left_out_spoil_no_answer():
         model.fit(x)
     assert len(caught) == 1 and model.loadings_.abs().max(axis=None) > 0.1
     assert np.isfinite([*model.edges_.strength, *model.leeway_.values.flat]).all()
+    assert "nan" not in " ".join(finding.measured for finding in diagnose(model, x)).split()
 
 
 def test_networkx_arrows_run_from_parent_to_child():

@@ -238,7 +238,8 @@ def test_a_loaded_model_gives_the_same_page_and_matplotlib_is_left_alone(hostile
     model, table, _ = hostile
     model.save(tmp_path / "saved")
     before = dict(plt.rcParams["axes.prop_cycle"].by_key()), plt.get_fignums()
-    pages = [reported(tmp_path, m, table).html for m in (model, load(tmp_path / "saved"))]
+    loaded = load(tmp_path / "saved").set_output(transform="pandas")
+    pages = [reported(tmp_path, m, table).html for m in (model, loaded)]
     assert pages[0] == pages[1]
     assert (dict(plt.rcParams["axes.prop_cycle"].by_key()), plt.get_fignums()) == before
 

@@ -31,13 +31,15 @@ def as_fitted(fitted: "MechanismSparsity", frames: Frames) -> Frames:
     if fitted.likelihood_ != "student":
         return frames
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit has told
-        return replace(frames, x=without_wild_cells(frames.x, fitted.feature_names_))
+        x = without_wild_cells(frames.x, fitted.feature_names_)
+    empty = np.isnan(x).all(1, where=fitted.kept_features_)
+    return replace(frames, x=x).without(empty) if empty.any() else replace(frames, x=x)
 
 
 def measure(fitted: "MechanismSparsity", frames: Frames) -> dict[str, np.ndarray]:
     """The ``loadings``, ``strengths`` and ``leeway`` of a trained model, which is not changed."""
     model, rows = fitted.model_, inference.transitions(fitted, frames)
-    order = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(np.hstack(rows)).any(1)))
+    order = np.random.default_rng(0).permutation(len(rows[0]))
     with inference.running(fitted) as device:
         parents, children = (torch.from_numpy(part[order]).to(device) for part in rows)
         strengths, fit = _examined(model, parents, children, fitted.config_.search.tolerance)
@@ -133,8 +135,7 @@ def _loadings(
     x = x[np.random.default_rng(0).permutation(len(x))[:FRAMES]]
     filled = model.fill(scaler.apply(x, model.basis.device), model.architecture.fills)
     pair = inference.encode(fitted, x), model.emission.prepare(filled).cpu().numpy()
-    known = np.isfinite(pair[0]).all(1)
-    z, seen = ((rows[known] - rows[known].mean(0)) / spread(rows[known]) for rows in pair)
+    z, seen = ((rows - rows.mean(0)) / spread(rows) for rows in pair)
     loadings = np.zeros((model.d_z, len(scaler.kept)))
     loadings[:, scaler.kept] = np.linalg.lstsq(z, seen, rcond=0.01)[0]
     return loadings

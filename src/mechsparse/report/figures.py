@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from mechsparse import plots
 from mechsparse.estimator import MechanismSparsity
+from mechsparse.estimator.inference import encode
 from mechsparse.inputs import Frames
 from mechsparse.report import measures
 
@@ -51,7 +52,7 @@ def _over_time(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
     """The start of each of the longest runs: two of them, or more if they are short."""
     longest = np.argsort(-frames.lengths, kind="stable")[: max(2, 40 // frames.lengths.max())]
     spans = zip(frames.firsts[longest], frames.lengths[longest].clip(max=SHOWN_FRAMES), strict=True)
-    runs = [model.transform(frames.x[first : first + length]) for first, length in spans]
+    runs = [encode(model, frames.x[first : first + length]) for first, length in spans]
     return {
         name: _embedded(plots.latent_over_time([run[:, i] for run in runs]))
         for i, name in enumerate(model.loadings_.index[:MOST_PORTRAITS])
@@ -61,7 +62,7 @@ def _over_time(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
 def _by_action(model: MechanismSparsity, frames: Frames) -> dict[str, Any]:
     """Each latent under its strongest on-off actions, or against the strongest if that is none."""
     x, a = map(measures.some_frames, (frames.x, frames.a))  # the same rows of both
-    z = model.transform(x)
+    z = encode(model, x)
     on, figures = a > a.min(0), {}
     switches = on.any(0) & (on == (a == a.max(0))).all(0)
     labels = [_label(name, f"action {k}") for k, name in enumerate(model.action_names_)]

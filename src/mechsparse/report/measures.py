@@ -9,6 +9,7 @@ import torch
 from jaxtyping import Bool, Float
 
 from mechsparse.estimator import MechanismSparsity
+from mechsparse.estimator.inference import encode
 from mechsparse.inputs import Frames
 from mechsparse.theory.effects import spread
 from mechsparse.training import Windows
@@ -48,7 +49,7 @@ class Reconstruction:
     def of(cls, model: MechanismSparsity, x: Float[np.ndarray, "frames d_x"]) -> Self:
         """Encode and decode some of the frames. Counts are compared as the encoder reads them."""
         x = some_frames(x)
-        vae, z = model.model_, model.transform(x).astype(float)
+        vae, z = model.model_, encode(model, x).astype(float)
         emission, given = vae.emission, model.x_scaler_.apply(x, vae.basis.device)
 
         def read(frames: torch.Tensor) -> np.ndarray:
@@ -149,7 +150,7 @@ def growth(model: MechanismSparsity, frames: Frames) -> float | None:
     if (chance := (model.n_latents_ / max(len(runs), 1)) ** 0.5) > 0.4:
         return None
     firsts, lengths = frames.firsts[runs], frames.lengths[runs]
-    early, late = (model.transform(frames.x[firsts + at]) for at in (lengths // 2, lengths - 1))
+    early, late = (encode(model, frames.x[firsts + at]) for at in (lengths // 2, lengths - 1))
     moments = [(z - early.mean(0)).T @ (z - early.mean(0)) for z in (early, late)]
     largest = np.linalg.eigvals(np.linalg.pinv(moments[0]) @ moments[1]).real.max()
     return float(largest**0.5 * (1 - chance) / (1 + chance))

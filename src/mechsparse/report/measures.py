@@ -135,7 +135,7 @@ def late_gain(model: MechanismSparsity, lengths: np.ndarray) -> float:
 
     It compares the medians of the last two quarters, which the dips of the masks barely move.
     """
-    elbo, steps = history_by_frame(model, lengths)["elbo"], model.config_.steps
+    elbo, steps = history_by_frame(model, lengths)["elbo"], model.history_.index[-1]
     third, fourth = (elbo.loc[steps * k / 4 : steps * (k + 1) / 4].median() for k in (2, 3))
     return float((fourth - third) / model.kept_features_.sum() * 4000 / steps)
 

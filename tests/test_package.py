@@ -20,7 +20,7 @@ from mechsparse.studies.records import PACKAGE
 ROOT = Path(__file__).resolve().parents[1]
 MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 LAYERS = [
-    {"theory", "atomic", "provenance"},
+    {"theory", "atomic", "provenance", "progress"},
     {"model", "data", "metrics", "runtime"},
     {"training"},
     {"search"},

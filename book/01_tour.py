@@ -211,7 +211,7 @@ without = evaluate(test.z, dense.transform(test.x), graph)
 with_budget = evaluate(test.z, sparse.transform(test.x), graph, sparse.graph_)
 results = {"No sparsity": without, "Sparsity": with_budget}
 
-fits = [model.score(test.x, actions=test.actions) for model in (dense, sparse)]
+fits = [model.elbo(test.x, actions=test.actions) for model in (dense, sparse)]
 
 rows = [
     f"| {name} | {fit:.1f} | {s.r:.3f} | {s.r_con:.3f} | {s.mcc:.3f} |"
@@ -358,7 +358,7 @@ verdict("With the fan too, the pattern is diagonal", with_fan.satisfies_criterio
 #
 # In practice nobody knows the true number of arrows. Rerun the experiment with budgets of 6, 16
 # and 24. What happens to $R_\text{con}$, and to the fit on held-out data,
-# `sparse.score(test.x, actions=test.actions)`? How could you choose a budget without the true
+# `sparse.elbo(test.x, actions=test.actions)`? How could you choose a budget without the true
 # latents?
 #
 # <details><summary>Solution</summary>

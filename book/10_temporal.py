@@ -170,8 +170,8 @@ show(
 
 # %% tags=["nbval-ignore-output"]
 say(f"""
-    On held-out data the ELBO of a sequence is {sparse.score(test.x):.1f} nats with the budget, and
-    {free.score(test.x):.1f} without.
+    On held-out data the ELBO of a sequence is {sparse.elbo(test.x):.1f} nats with the budget, and
+    {free.elbo(test.x):.1f} without.
 """)
 
 # %% [markdown]

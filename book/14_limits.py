@@ -69,7 +69,7 @@ fig, axes = plt.subplots(2, 3, figsize=(6.4, 5))
 for (top, bottom), budget in zip(axes.T, (2, 3, 9), strict=True):
     model = MechanismSparsity(3, max_edges=budget, **settings).fit(train.x)
     scores = evaluate(test.z, model.transform(test.x), problem.graph, model.graph_)
-    live[budget] = {"ELBO": model.score(test.x), "SHD": scores.shd, "MCC": scores.mcc}
+    live[budget] = {"ELBO": model.elbo(test.x), "SHD": scores.shd, "MCC": scores.mcc}
     learned = model.graph_.permuted(scores.match)
     plots.graph_matrix(learned, top, f"Budget {budget}", truth=problem.graph)
     plots.mixing_matrix(scores.mixing, bottom, "Measured $|C|$", mask=np.eye(3))

@@ -118,6 +118,6 @@ def test_a_resumed_fit_and_its_report_never_mix_devices(kind, tmp_path, monkeypa
         z = model.fit(x, actions=a).transform(x)
         assert model.model_.basis.device == OTHER
         assert np.isfinite(model.score(x, actions=a)) and np.isfinite(model.decode(z)).all()
-        assert len(diagnose(model, x, a)) == 6
+        assert len(diagnose(model, x, a)) == 7
         model.save(tmp_path / "run")
     np.testing.assert_allclose(load(tmp_path / "run").transform(x), z, atol=1e-5)

@@ -70,7 +70,7 @@ def test_columns_are_scaled_by_the_cells_that_they_have():
 def test_a_change_of_units_counts_only_the_observed_cells_in_the_score(monkeypatch):
     monkeypatch.setattr(Gaussian, "sample", lambda q: q.mean)
     x = holed(X)
-    plain, doubled = (tiny().fit(k * x, actions=A).score(k * x, actions=A) for k in (1, 2))
+    plain, doubled = (tiny().fit(k * x, actions=A).elbo(k * x, actions=A) for k in (1, 2))
     assert plain - doubled == pytest.approx(np.isfinite(x).sum() / len(x) * np.log(2))
 
 

@@ -260,7 +260,9 @@ def _add_outputs(
         for i in range(1, args.repeats):
             print(f"Fit {i + 1} of {args.repeats}, to compare with the first", file=sys.stderr)
             repeats.append(_fit(data._replace(notes=[]), args, (args.seed + i) % 2**32))
-        findings = write_report(model, data.x, out / REPORT, actions, title, repeats=repeats)
+        findings = write_report(
+            model, data.x, out / REPORT, actions, title, repeats=repeats, command=args.words
+        )
     except KeyboardInterrupt:
         print(f"The model is in {out}, without {step}", file=sys.stderr)
         raise

@@ -61,7 +61,7 @@ def fit(
 
     def build(d_z: int, config: Config) -> tuple[SequenceVAE, Config]:
         shape = replace(parents, d_z=d_z)
-        config = sizing.lightened(config, shape, 0 if "encoder" in own else x.width)
+        config = sizing.for_size(config, shape, 0 if "encoder" in own else x.width)
         model = modules.build(x.width, shape, config.architecture, own, law)
         return model.to(device).train(), config
 

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from mechsparse.estimator.history import CHECK_FRAMES, first_elbos
 from mechsparse.training import Trainer, Windows
 
@@ -17,12 +19,13 @@ def overfitting(trainer: Trainer, held_out: Windows) -> float:
     """
     data, last = trainer.data, trainer.log["history"][-1]
     spread = first_elbos(trainer, data).double().std(correction=0).item()
-    # Windows that overlap are not independent, so count one for each stretch of their length.
-    counts = [
-        len((part.starts[: CHECK_FRAMES // data.length] // data.length).unique())
-        for part in (data, held_out)
-    ]
-    error = spread * math.sqrt(sum(1 / count for count in counts))
+    error = spread * math.sqrt(1 / _stretches(data) + 1 / _stretches(held_out))
     gap = last["training_elbo"] - last["held_out_elbo"] - 3 * error
     frames = data.head(CHECK_FRAMES).seen.sum(1).double().mean().item()
     return max(gap / frames, 0.0) if math.isfinite(gap) else math.inf
+
+
+def _stretches(data: Windows) -> int:
+    """How many of the measured windows count as independent. Those near in one run do not."""
+    starts = data.starts[: CHECK_FRAMES // data.length]
+    return len(torch.stack([starts // (8 * data.length), data.last[starts]], 1).unique(dim=0))

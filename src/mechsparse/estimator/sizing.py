@@ -1,4 +1,4 @@
-"""Suiting a configuration's networks and batches to the data."""
+"""Suiting a configuration's networks, rate and search to the data."""
 
 from dataclasses import replace
 from math import ceil, prod
@@ -26,24 +26,22 @@ def narrowed(config: Config, actions: Tensor, temporal: bool) -> Config:
     return replace(config, architecture=sizes)
 
 
-def lightened(config: Config, parents: Parents, columns: int) -> Config:
-    """Many latents make each frame and each basis costly, so they get fewer at a time.
+def for_size(config: Config, parents: Parents, columns: int) -> Config:
+    """Suit a fit to many latents, many parents, or many ``columns`` for the encoder to read.
 
-    Wide layers, such as an encoder's that reads many ``columns``, diverge at the usual rate.
-    Mechanisms widen with their inputs, but only so far: their cost would grow as the square.
+    Wide layers diverge at the usual rate. A search among many latents gains more from steps than
+    from restarts. Mechanisms widen with their inputs only so far, or their cost would be quadratic.
     """
     if not config.early_stopping:
         return config
-    share, sizes = min(FEW_LATENTS / parents.d_z, 1), config.architecture
+    sizes, search, ratio = config.architecture, config.search, max(parents.d_z / FEW_LATENTS, 1)
     width = ceil(min(FEW_INPUTS / prod(parents.shape), 1) * sizes.mechanism_width)
-    width_ratio = max(1 / share, columns / FEW_COLUMNS)
+    restarts, steps = ceil(search.restarts / ratio), ceil(search.steps * ratio**0.5)
     return replace(
         config,
         architecture=replace(sizes, mechanism_width=width),
-        batch_frames=ceil(share * config.batch_frames),
-        learning_rate=config.learning_rate / width_ratio**0.5,
-        warmup_steps=ceil(config.warmup_steps / share),
-        search=replace(config.search, restarts=ceil(share * config.search.restarts)),
+        learning_rate=config.learning_rate / max(ratio, columns / FEW_COLUMNS) ** 0.5,
+        search=replace(search, restarts=restarts, steps=steps),
     )
 
 

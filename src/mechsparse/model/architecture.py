@@ -55,5 +55,7 @@ class Architecture:
         for name in ("activation", "mechanism_activation"):
             if (value := getattr(self, name)) not in ACTIVATIONS:
                 raise ValueError(f"{name} must be one of {', '.join(ACTIVATIONS)}; got {value!r}")
+        if self.mechanism_depth < 1:
+            raise ValueError(f"mechanism_depth must be at least 1; got {self.mechanism_depth}")
         if not self.temperature > 0:
             raise ValueError(f"temperature must be positive; got {self.temperature}")

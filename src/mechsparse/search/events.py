@@ -110,7 +110,7 @@ def set_budget(trainer: Trainer, strict: bool) -> None:
     """Choose the budget by the held-out fit under each, and log that ``"path"``."""
     model, search = trainer.model, trainer.config.search
     seen, unseen = _seen(trainer, 1), _unseen(trainer, 1)
-    steps = max(search.path_steps // (3 if strict else 1), 1)
+    steps = max(search.path_steps // (5 if strict else 1), 1)  # strong edges show sooner
     path = budget_path(model, seen, unseen, replace(search, path_steps=steps))
     distinct = min(len(unseen.children), len((trainer.held_out or trainer.data).starts))
     price = edge_price(seen, distinct, search)

@@ -14,6 +14,7 @@ from mechsparse.training import Optimiser
 
 LEAST_VARIANCE = 1e-4
 FEW = 4000  # held-out rows
+CHUNK = 512  # rows at a time, which stay in a processor's cache
 
 
 class Transitions(NamedTuple):
@@ -27,7 +28,8 @@ def squared_errors(
     mechanisms: nn.Module, graph: Float[Tensor, "d_z parents"], data: Transitions
 ) -> Float[Tensor, " d_z"]:
     """The mean squared error with which each latent is predicted."""
-    return (mechanisms(data.parents, graph[None]) - data.children).square().mean(0)
+    means = torch.cat([mechanisms(rows, graph[None]) for rows in data.parents.split(CHUNK)])
+    return (means - data.children).square().mean(0)
 
 
 def log_likelihood(squared_error: Tensor) -> Tensor:

@@ -69,7 +69,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         **{name: getattr(scores, name) for name in ("shd", "mcc", "r")},
         "start_mcc": start.mcc,
         "start_r": start.r,
-        "elbo": model.score(test.x, actions=test.actions),
+        "elbo": model.elbo(test.x, actions=test.actions),
         "max_edges": model.max_edges,
         "edges": model.graph_.n_edges,
         "blur": blur,

@@ -35,7 +35,7 @@ class Search:
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
     alike: float = 0.9  #: A turned latent this correlated with its old self keeps its mechanism.
     unsettled: float = 0.025  #: Searches go on while over this share of the edges is in doubt.
-    path_steps: int = 750  #: The steps of refitting along the whole path of budgets.
+    path_steps: int = 1250  #: The steps of refitting along the whole path of budgets.
     price: float = 0.03  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.
     strictness: float = 6.0  #: A strict choice may drop edges that gain up to this many prices.
@@ -56,9 +56,11 @@ class Config:
     architecture
         The model's parts.
     steps
-        The number of gradient steps.
+        The most gradient steps.
     early_stopping
-        Whether small data get fewer steps: as many as still improve the held-out fit.
+        Whether the fit is suited to the problem. Its searches end once the graph has settled.
+        Small data get only as many steps as improve the held-out fit, and the estimator adjusts
+        widths and rates to very small or large sizes; its ``config_`` has the result.
     likelihood
         What the estimator's ``likelihood="auto"`` means: ``"auto"``, to choose from the data, or
         the name of an emission.
@@ -85,7 +87,7 @@ class Config:
         ``basis_search``, the search is repeated then, on latents that the first graph has
         straightened. Without, the first descent goes well below the budget, to make them turn.
     searches
-        How many times in all the search and its descent then happen, evenly spaced; at least 2.
+        The most times that the search and its descent then happen, evenly spaced; at least 2.
     dual_learning_rate, dual_restarts
         The multiplier's ascent; see `Multiplier`.
     penalty

@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = build_parser().parse_args(argv)
-    args.words = ["mechsparse", *(sys.argv[1:] if argv is None else argv)]
+        args.words = ["mechsparse", *(sys.argv[1:] if argv is None else argv)]
         return args.main(args)
     except (CommandError, Failure, OSError) as error:
         print(f"mechsparse: error: {error}", file=sys.stderr)

@@ -22,7 +22,7 @@
 
 # %% tags=["parameters"]
 seed = 0
-steps = 1000  # training steps for each of the two models
+steps = 700  # training steps for each of the two models
 device = "cpu"
 
 # %%

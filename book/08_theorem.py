@@ -885,7 +885,7 @@ verdict("Yet its means follow the true graph", mean_graph == graph)
 # its correlations. Those residuals come from a half-trained model, so the search only gives a good
 # start. The library then carries on with [the masks](05_masks.ipynb) and
 # [the constraint](06_constraint.ipynb), under a prior whose latents are independent, and later
-# [searches once more](10_temporal.ipynb).
+# [searches again](10_temporal.ipynb).
 
 # %% [markdown]
 # ## Summary

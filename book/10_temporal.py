@@ -24,7 +24,7 @@
 
 # %% tags=["parameters"]
 seed = 0  # draws the mixing, the samples and the training
-steps = 3200  # for each of the two fits
+steps = 1800  # for each of the two fits
 device = "cpu"
 
 # %%
@@ -155,7 +155,7 @@ verdict("It fits the narrower mask of twins too", with_budget.r_con_twins > 0.98
 #
 # ## How the fit went
 #
-# The two fits are the same computation for their first 45%, during which one dense network predicts
+# The two fits are the same computation for their first 27%, during which one dense network predicts
 # the next frame. Both then hand over to one small network for each latent. The sparse fit first
 # [searches for the basis](08_theorem.ipynb) in which the dense network is sparsest; the other keeps
 # the basis that it happens to have.
@@ -179,15 +179,17 @@ say(f"""
 # has the right latents. Both curves are still rising at the end: the noise levels would go on
 # shrinking with more steps, long after the graph is settled.
 #
-# At 53% the masks start to be drawn. After a search, the logits need not start from ignorance. We
+# At 29% the masks start to be drawn. After a search, the logits need not start from ignorance. We
 # rank the edges by the nats that the mechanisms lose without them. As many as the budget start
 # almost sure, a quarter as many again start likely, and the rest start unlikely. The bound then
-# falls to the budget, plus half an edge since no probability is quite zero. At 60% the graph is
+# falls to the budget, plus half an edge since no probability is quite zero. At 34% the graph is
 # frozen.
 #
 # Training under a sparse graph straightens the latents, and straighter latents give a better
-# search. So at 64% and at 75% every edge is offered again, and the search and the descent are
-# repeated. The graph of 82% is the one returned. The figure shows the last descent.
+# search. So three more times every edge is offered again, and the search and the descent are
+# repeated. A latent that the search hardly moves keeps its mechanism. The graph of 68% is the one
+# returned. Had we not set `steps`, the searches would have ended as soon as two agreed. The figure
+# shows the last descent.
 
 # %%
 show(
@@ -340,7 +342,7 @@ verdict("The triangle is completely identified", graphs.triangular().satisfies_c
 # %% [markdown]
 # ### Exercise 3 (open)
 #
-# Rerun the chapter with `mechsparse run temporal -p steps 1000`, and then with 2000. Which goes
+# Rerun the chapter with `mechsparse run temporal -p steps 500`, and then with 1000. Which goes
 # first as the training shortens, $R$ or the graph? Then fit with `config="poster"` and draw its
 # `edge_curves`. When do true edges fall, and why those?
 #

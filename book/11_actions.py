@@ -23,7 +23,7 @@
 
 # %% tags=["parameters"]
 seed = 0  # draws the mixing, the samples and the training
-steps = 3200  # for each of the two fits
+steps = 1800  # for each of the two fits
 device = "cpu"
 
 # %%

@@ -184,7 +184,7 @@ show(
 # the logarithm turns it into many nats. The tolerance stops that: it is a fixed share of the
 # latent's variance or, for a slow latent, of the variance of its moves.
 #
-# The choice is made three times in one run. The first two are strict, since a false edge that is
+# The choice is made after each search. All but the last are strict, since a false edge that is
 # let in keeps alive the mixing from which it gains. If the logarithms of the gains fall into two
 # groups, they keep only the upper one. Training under that graph straightens the latents; then the
 # search is repeated, and the last path gives the final budget.

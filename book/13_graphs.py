@@ -23,7 +23,7 @@
 
 # %% tags=["parameters"]
 seed = 0  # draws the live examples; the recorded runs have seeds of their own
-steps = 600  # for each of the two live fits
+steps = 450  # for each of the two live fits
 device = "cpu"
 
 # %%

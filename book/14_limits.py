@@ -19,7 +19,7 @@
 #
 # **Running time.** About a minute on one core. Tables marked *recorded* come from
 # `mechsparse reproduce limits` and `mechsparse reproduce ablations`, unless another study is named.
-# Those two were recorded with the poster's Gaussian noise and two searches. The rest is live.
+# All were recorded under [earlier defaults](reference/sweeps.md). The rest is live.
 
 # %% tags=["parameters"]
 seed = 0  # draws the live examples; the recorded runs have seeds of their own

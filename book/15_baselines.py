@@ -22,7 +22,7 @@
 
 # %% tags=["parameters"]
 seed = 0  # draws the mixings, the samples and the training
-steps = 1000  # for each of the three fits
+steps = 700  # for each of the three fits
 
 # %%
 import warnings

@@ -28,7 +28,7 @@
 
 # %% tags=["parameters"]
 seed = 0  # draws the simulated rows and the training
-steps = 1000  # for each of the two fits
+steps = 700  # for each of the two fits
 device = "cpu"
 
 # %%

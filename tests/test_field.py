@@ -27,7 +27,8 @@ def test_a_recording_is_bounded_and_repeats(name):
     np.testing.assert_array_equal(train.x, again.x)
     assert np.isfinite(test.z).all() and not np.isinf(test.x).any()
     assert test.z.shape[-1] == truth.d_z and not np.array_equal(train.z[0], test.z[0])
-    assert truth.n_edges == EDGES.get(name, truth.n_edges)
+    if name in EDGES:
+        assert truth.n_edges == EDGES[name]
 
 
 def test_a_perturbation_shifts_only_its_children():

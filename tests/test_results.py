@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mechsparse.data import PROBLEMS, graphs
+from mechsparse.provenance import NUMERICS
 from mechsparse.studies import trial as synthetic
 from mechsparse.studies.arms import ARMS
 from mechsparse.studies.baselines import CHOSEN, GRID, read_arm
@@ -16,7 +17,8 @@ from mechsparse.studies.study import Trial
 from mechsparse.studies.tables import LATER_STUDY, against_later_study
 from mechsparse.theory import Graph
 
-PRICE = "config.search.price"
+#: The records whose arms, the poster's aside, the manual says were made under today's defaults.
+PRESENT = ["table1", "table2", "ten_seeds"]
 
 
 def test_no_study_hides_another_or_names_an_unknown_run():
@@ -65,15 +67,13 @@ def test_every_run_is_recorded_once(name):
     assert list(zip(runs.problem, runs.arm, runs.seed, strict=True)) == planned
 
 
-@pytest.mark.parametrize("name", synthetic.STUDIES)
+@pytest.mark.parametrize("name", PRESENT)
 def test_recorded_runs_have_the_present_configuration(name):
-    """Only settings that both have are compared. A given budget has no use for the price."""
-    for arm, rows in recorded(name).groupby("arm"):
+    for arm, rows in recorded(name).query("arm != 'poster'").groupby("arm"):
         present = pd.json_normalize({"config": asdict(ARMS[arm].config())}).dropna(axis=1)
         stored = rows.filter(like="config.").dropna(axis=1).drop_duplicates()
-        shared = stored.columns.intersection(present.columns).drop(PRICE, errors="ignore")
-        stored, present = stored[shared], present[shared]
         assert stored.to_dict("records") == present.to_dict("records"), "run make results"
+        assert (rows.numerics == NUMERICS).all(), "run make results"
 
 
 def test_a_recorded_run_can_be_trained_again():

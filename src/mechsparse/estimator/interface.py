@@ -60,8 +60,8 @@ class MechanismSparsity(TransformerMixin, BaseEstimator):
         ``"default"``; ``"poster"``, for masks and the constraint without the basis search;
         ``"authors"``, for their sizes and schedule too; or a `Config`.
     steps
-        The number of gradient steps, if not the configuration's. Small data get fewer by default,
-        so as not to overfit; a number given here is kept.
+        The number of gradient steps, if not the configuration's. By default a fit ends sooner if
+        its graph settles or its data are few; a number given here is kept.
     device
         ``"auto"`` takes a CUDA GPU, if there is one, for images and other data with 500 columns or
         more. Otherwise it takes the CPU.

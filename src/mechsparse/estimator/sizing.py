@@ -32,7 +32,7 @@ def for_size(config: Config, parents: Parents, columns: int) -> Config:
     Wide layers diverge at the usual rate. A search among many latents gains more from steps than
     from restarts. Mechanisms widen with their inputs only so far, or their cost would be quadratic.
     """
-    if not config.early_stopping:
+    if config.optimiser != "soap":  # as in the authors' configuration, which must stay theirs
         return config
     sizes, search, ratio = config.architecture, config.search, max(parents.d_z / FEW_LATENTS, 1)
     width = ceil(min(FEW_INPUTS / prod(parents.shape), 1) * sizes.mechanism_width)

@@ -31,7 +31,7 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENB
 WORKERS_PER_GPU = 4
 
 #: How long to wait for a Dask scheduler to answer, and between two looks at its runs.
-CONNECT_SECONDS, POLL_SECONDS = 10, 0.2
+CONNECT_SECONDS, POLL_SECONDS = 10, 1.0
 
 Row = dict[str, Any]
 Task = Callable[[Trial], Row]

@@ -58,9 +58,8 @@ class Config:
     steps
         The most gradient steps.
     early_stopping
-        Whether the fit is suited to the problem. Its searches end once the graph has settled.
-        Small data get only as many steps as improve the held-out fit, and the estimator adjusts
-        widths and rates to very small or large sizes; its ``config_`` has the result.
+        Whether a fit may take fewer. Its searches then end once the graph has settled, and small
+        data get narrower networks, and only as many steps as improve the held-out fit.
     likelihood
         What the estimator's ``likelihood="auto"`` means: ``"auto"``, to choose from the data, or
         the name of an emission.
@@ -69,7 +68,8 @@ class Config:
     optimiser
         ``"soap"`` for the matrices, or ``"adam"`` for everything.
     learning_rate, mask_learning_rate
-        The peak rates of the networks and of the edges' logits.
+        The peak rates of the networks and of the edges' logits. Under SOAP, the estimator lowers
+        the first for wide problems; its ``config_`` has the rate that was used.
     warmup_steps, decay
         The rate rises over the first steps, and falls linearly over the last ``decay``.
     correction_weight

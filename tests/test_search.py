@@ -122,7 +122,7 @@ def test_a_turn_that_only_relabels_the_latents_is_undone():
 
 
 @pytest.mark.parametrize(
-    ("changed", "weak", "settled"), [(0, 0, True), (1, 1, True), (3, 0, False), (0, 3, False)]
+    ("changed", "weak", "settled"), [(0, 0, True), (1, 1, True), (4, 0, False), (0, 4, False)]
 )
 def test_a_graph_has_settled_when_few_of_its_edges_are_in_doubt(changed, weak, settled):
     graph = torch.ones(100)

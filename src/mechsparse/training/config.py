@@ -34,7 +34,7 @@ class Search:
     idle_share: float = 0.05  #: It is also below this share of the mean direction's.
     aimed: float = 0.5  #: The share of a mechanism's units that restart along its bends over time.
     alike: float = 0.9  #: A turned latent this correlated with its old self keeps its mechanism.
-    unsettled: float = 0.025  #: Searches go on while over this share of the edges is in doubt.
+    unsettled: float = 0.03  #: Searches go on while over this share of the edges is in doubt.
     path_steps: int = 1250  #: The steps of refitting along the whole path of budgets.
     price: float = 0.03  #: The nats by which an edge must improve a held-out transition.
     tolerance: float = 0.1  #: Errors below this share of a latent's variance count as noise.

@@ -103,7 +103,8 @@ def test_the_callers_state_and_arrays_are_untouched():
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("config", [SEARCH, MASKS_ONLY], ids=["search", "masks"])
 def test_every_shape_of_data(kind, config):
-    model, (x, a), graph = fit(kind, config=config, max_edges=2), data(kind), KINDS[kind][0]
+    model = fit(kind, config=config, max_edges=2, steps=10)
+    (x, a), graph = data(kind), KINDS[kind][0]
     z = model.transform(x)
     assert isinstance(z, np.ndarray) and z.shape == (*x.shape[:-1], 3)
     assert np.isfinite(z).all() and np.isfinite(model.score(x, actions=a))

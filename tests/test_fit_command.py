@@ -88,7 +88,7 @@ def test_encode_points_out_a_column_in_other_units(here, capsys):
 def test_repeats_go_to_the_report_and_the_first_fit_is_saved(here, monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "mechsparse.report.write_report", lambda *args, repeats: seen.extend(repeats) or []
+        "mechsparse.report.write_report", lambda *args, repeats, command: seen.extend(repeats) or []
     )
     assert main(f"{FIT} --out new --repeats 3".split()) == 0
     assert [(model.random_state, model.n_transitions_) for model in seen] == [(1, 117), (2, 117)]

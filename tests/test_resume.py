@@ -17,7 +17,7 @@ from mechsparse.training import Config, Trainer
 SIZES = Architecture(width=4, depth=1, mechanism_width=4, dense_width=8)
 # Steps 0-3 are dense, 4-6 use the mechanisms, 7-11 draw masks, and 12-15 have a fixed graph.
 STAGES = {"dense_until": 4 / 16, "masks_from": 7 / 16, "budget_by": 10 / 16, "freeze_at": 12 / 16}
-CONFIG = Config(SIZES, steps=16, batch_frames=32, search=SHORT, **STAGES)
+CONFIG = Config(SIZES, steps=16, batch_frames=32, search=SHORT, early_stopping=False, **STAGES)
 X, A, _ = Problem(Graph(np.eye(2), np.eye(2)), frames=3).sample(100)
 
 

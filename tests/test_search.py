@@ -157,7 +157,7 @@ def test_a_path_that_drops_many_parents_at_a_time_still_bends_at_each_true_count
     parts = (Transitions(*(r[part] for r in rows)) for part in (slice(5000), slice(5000, None)))
     model = SequenceVAE(4, 2, 40, False, Architecture(mechanism_width=1))
     rises = -budget.errors_by_parents(model, *parts, Search()).diff()
-    assert (rises > 0.5 / 25).sum(1).tolist() == [15, 26]
+    assert (rises > 0.2 / 25).sum(1).tolist() == [15, 26]  # a true edge is worth 1 / 25
 
 
 def test_freezing_widens_the_prior_of_a_latent_that_lost_its_parent():

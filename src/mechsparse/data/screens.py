@@ -46,7 +46,7 @@ class Screen:
         shapes = (40, d_z), (40, 40), (40, 40), (max(genes, 40), 40)
         self._weights = [np.linalg.qr(rng.normal(size=shape))[0] for shape in shapes]
         self._weights[-1] = self._weights[-1][:genes]
-        logits = self._logits(self._latents(10_000, rng)[0])
+        logits = self._logits(self._latents(min(10_000, 4 * _CHUNK // genes), rng)[0])
         self._centre, self._scale = logits.mean(0), logits.std(0)
 
     def sample(self, n: int, seed: int = 0) -> Sample:

@@ -12,7 +12,7 @@ from mechsparse.training import Search, Trainer, Windows
 
 TOP = 128  # principal components; no fewer than the most latents
 BLOCK = 1000  # columns that explain one another; the cost is cubic in this
-MOST_CELLS = 2**25  # that are looked at
+MOST_CELLS = 2**24  # that are looked at
 
 
 @torch.no_grad()

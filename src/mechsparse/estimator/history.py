@@ -71,7 +71,8 @@ def record(trainer: Trainer, held_out: Windows, terms: Tensor) -> None:
 def first_elbos(trainer: Trainer, data: Windows) -> Tensor:
     """The ELBO of each of the first windows. Every call makes the same random draws."""
     with seeded(0, data.x.device):
-        return trainer.model.elbo(*data.head(CHECK_FRAMES)).total
+        chunks = data.chunks(CHECK_FRAMES, CHECK_FRAMES)
+        return torch.cat([trainer.model.elbo(*batch).total for batch in chunks])
 
 
 def measure(trainer: Trainer, data: Windows) -> float:

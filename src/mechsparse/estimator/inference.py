@@ -11,13 +11,14 @@ from torch import Tensor
 
 from mechsparse.estimator.likelihood import check_counts
 from mechsparse.inputs import Frames
+from mechsparse.inputs.checks import MOST_LAGS
 from mechsparse.inputs.frames import flat
 from mechsparse.runtime import seeded
 
 if TYPE_CHECKING:
     from mechsparse.estimator.interface import MechanismSparsity
 
-CHUNK_FRAMES = 4096  # on the device at a time
+CHUNK_FRAMES, CHUNK_CELLS = 4096, 2**22  # the most on the device at a time
 MOST_TRANSITIONS = 4096  # that `transitions` returns
 
 
@@ -76,12 +77,18 @@ def check(fitted: "MechanismSparsity", x: np.ndarray) -> None:
         check_counts(x, fitted.feature_names_)
 
 
+def chunk_frames(columns: int) -> int:
+    """How many frames to take at a time. There is always room for the longest transition."""
+    return min(CHUNK_FRAMES, max(CHUNK_CELLS // columns, MOST_LAGS + 1))
+
+
 def _by_rows(
     function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
     rows, results = flat(values), flat(out)
-    for at in range(0, len(rows), CHUNK_FRAMES):
-        results[at : at + CHUNK_FRAMES] = function(rows[at : at + CHUNK_FRAMES])
+    size = chunk_frames(max(rows.shape[1], results.shape[1]))
+    for at in range(0, len(rows), size):
+        results[at : at + size] = function(rows[at : at + size])
     if not (finite := np.isfinite(results).all(1)).all():
         largest = max(np.nan_to_num(rows[finite.argmin()]), key=abs)
         raise ValueError(f"a row that holds {largest:g} is too far outside the fitted range")

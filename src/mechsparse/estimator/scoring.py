@@ -60,7 +60,8 @@ def _terms(
     """The ELBO of the transitions from these starts: of the ``last`` frame, or of those before."""
     model, scaler, length = fitted.model_, fitted.x_scaler_, fitted.model_.parents.lags + 1
     inference.check(fitted, frames.x)
-    counted, size, parts = (np.arange(length) == length - 1) == last, inference.CHUNK_FRAMES, []
+    counted, parts = (np.arange(length) == length - 1) == last, []
+    size = inference.chunk_frames(frames.x.shape[1])
     with inference.running(fitted) as device:
         for chunk in np.array_split(starts, -(-len(starts) // (size // length))):
             x, a = frames.windows(chunk, length)

@@ -6,15 +6,13 @@ from mechsparse.model import SequenceVAE
 from mechsparse.search.regression import Transitions
 from mechsparse.training import Batch, Windows
 
-CHUNK_FRAMES, CHUNK_CELLS = 1024, 2**21  # the most at a time; so few stay in a processor's cache
+CHUNK_FRAMES = 1024  # at a time; so few stay in a processor's cache
 
 
 @torch.no_grad()
 def encoded(model: SequenceVAE, data: Windows, frames: int) -> Batch:
     """`Windows.head`, with the posterior means in place of the observations."""
-    size = min(CHUNK_FRAMES, CHUNK_CELLS // data.x.shape[1])
-    chunks = data.starts[: max(frames // data.length, 1)].split(max(size // data.length, 1))
-    parts = [(model.encode(x), a, seen) for x, a, seen, _ in map(data.take, chunks)]
+    parts = [(model.encode(x), a, seen) for x, a, seen, _ in data.chunks(frames, CHUNK_FRAMES)]
     z, a, seen = map(torch.cat, zip(*parts, strict=True))
     return Batch(z, a, seen, complete=True)
 

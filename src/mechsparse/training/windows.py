@@ -1,5 +1,6 @@
 """Batches of consecutive frames."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from mechsparse.training.config import Config
 
 MOST_HELD_OUT = 8192  # windows; more would never be looked at
+CHUNK_CELLS = 2**21
 
 
 class Batch(NamedTuple):
@@ -61,6 +63,11 @@ class Windows:
     def head(self, frames: int) -> Batch:
         """The first windows, with about this many frames in all, or fewer if they run out."""
         return self.take(self.starts[: max(frames // self.length, 1)])
+
+    def chunks(self, frames: int, most: int) -> Iterator[Batch]:
+        """`head`, with at ``most`` so many frames at a time, and fewer if they are wide."""
+        size = min(most, CHUNK_CELLS // self.x.shape[1]) // self.length
+        return map(self.take, self.starts[: max(frames // self.length, 1)].split(max(size, 1)))
 
     def take(self, starts: Int[Tensor, " n"]) -> Batch:
         """The windows that start at these rows."""

@@ -388,7 +388,7 @@ def spoiled(values, index, value):
         (lambda m, x, a: m.fit(np.broadcast_to(1, (10**9, 2, 6))), "limit is 2,000,000,000"),
         (lambda m, x, a: m.fit(np.zeros((3, 2, 20_001))), "columns, and the limit is 20,000"),
         (lambda m, x, a: m.fit(x, actions=np.zeros((100, 2, 1001))), "limit is 1,000"),
-        (lambda m, x, a: m.set_params(n_latents=101).fit(np.zeros((3, 2, 200))), "limit is 100"),
+        (lambda m, x, a: m.set_params(n_latents=65).fit(np.zeros((3, 2, 200))), "limit is 64"),
         (lambda m, x, a: m.fit(x).transform(np.full(6, 1e100)), "outside the fitted range"),
         (lambda m, x, a: m.fit(x).score(np.full((1, 2, 6), 1e100)), "outside the fitted range"),
         (lambda m, x, a: m.fit(x).score([x[0, :1]]), "no transition"),

@@ -43,7 +43,7 @@ CASES = {
     "wide": (partial(temporal, 10, d_x=1000), 20_000),
     # At the limits.
     "most_columns": (partial(Screen, 10, 20, 20_000), 2000),
-    "most_latents": (partial(temporal, 100), 20_000),
+    "most_latents": (partial(temporal, 64), 20_000),
     "most_actions": (partial(doses, 1000), 20_000),
 }
 

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 MOST_VALUES = 2_000_000_000  # in one array or table
 MOST_COLUMNS = 20_000  # for the library's own networks
 MOST_PIXELS = 1_000_000  # columns, for a user's encoder and decoder
-MOST_LATENTS, MOST_ACTIONS, MOST_LAGS = 100, 1000, 32
+MOST_LATENTS, MOST_ACTIONS, MOST_LAGS = 64, 1000, 32
 
 
 def check_size(what: str, size: int, most: int = MOST_VALUES) -> None:

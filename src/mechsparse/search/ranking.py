@@ -41,7 +41,8 @@ def _rough_values(
     one backward pass over a group of rows gives an estimate for all edges.
     """
     mask, squares, errors = graph[None].clone().requires_grad_(), torch.zeros_like(graph), []
-    for inputs, targets in zip(parents.chunk(GROUPS), children.chunk(GROUPS), strict=True):
+    size = max(math.ceil(len(parents) / GROUPS), 4)  # a row alone has no variance
+    for inputs, targets in zip(parents.split(size), children.split(size), strict=True):
         errors.append(targets - mechanisms(inputs, mask))
         signs = torch.randn_like(targets).sign()
         squares += torch.autograd.grad(errors[-1], mask, signs - signs.mean(0))[0][0].square()

@@ -52,7 +52,7 @@ class Scaler(NamedTuple):
         """Standardise in double precision, which large offsets need, and then round to single."""
         if self.kept.all() and not self.mean.any() and (self.scale == 1).all():
             # Counts stay as they are, and a large screen leaves no room for a copy.
-            return torch.from_numpy(np.require(values, np.float32, "CW")).to(device)
+            return torch.from_numpy(np.require(values, np.float32, ["C", "W"])).to(device)
         table = flat(values)
         scaled = np.empty((len(table), self.width), np.float32)
         with np.errstate(over="ignore"):  # what is then computed from it is checked

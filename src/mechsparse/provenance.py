@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 #: Raised whenever a seed stops giving the same numbers, which is what ``make same`` tells.
-NUMERICS = 7
+NUMERICS = 8
 
 
 @cache

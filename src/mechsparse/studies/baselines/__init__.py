@@ -23,9 +23,9 @@ from mechsparse.studies.trial import HELD_OUT_SIZE
 GRID = {
     "fastica": ("fun", ("logcosh", "exp", "cube")),
     "tcvae": ("beta", (1, 2, 4)),
-    "ivae": ("width", (24, 64, 192)),
-    "slowvae": ("rate", (1, 3, 10)),
-    "pcl": ("width", (8, 32, 128)),
+    "ivae": ("width", (24, 64, 192, 512)),
+    "slowvae": ("rate", (0.1, 1, 3, 10)),
+    "pcl": ("width", (2, 8, 32, 128)),
 }
 SEARCH_STEPS = 800
 
@@ -51,7 +51,7 @@ def _arm(method: str, value: Any) -> str:
 
 STUDIES = {
     "baselines_search": Study(
-        "three values of each baseline's main setting, in short fits on a tuning seed",
+        "a few values of each baseline's main setting, in short fits on a tuning seed",
         tuple(
             (problem, _arm(method, value) + f" steps={SEARCH_STEPS}" * (method != "fastica"))
             for problem, methods in CHOSEN.items()

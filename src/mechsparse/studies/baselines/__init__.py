@@ -31,7 +31,7 @@ SEARCH_STEPS = 800
 
 #: The methods that apply to each of the poster's problems, with the best R_con of the search.
 CHOSEN = {
-    "temporal": {"fastica": "logcosh", "tcvae": 2, "slowvae": 1, "pcl": 8},
+    "temporal": {"fastica": "logcosh", "tcvae": 1, "slowvae": 0.1, "pcl": 32},
     "actions": {"fastica": "logcosh", "tcvae": 2, "ivae": 192},
 }
 

@@ -58,7 +58,6 @@ def test_a_miss_against_the_authors_is_called_a_miss():
     runs.loc["pairs_time", ["shd", "r_con", "r"]] = 1.3, 0.9914, 0.9916
     checks = against_later_study(runs.reset_index()).set_index(["problem", "score"])
     assert list(checks.index[~checks.matched]) == [("pairs_time", "shd"), ("pairs_time", "r_con")]
-    assert list(checks.halved.dropna()) == [True] + [False] * 5
 
 
 @pytest.mark.parametrize("name", STUDIES)

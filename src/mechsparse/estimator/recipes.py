@@ -18,8 +18,9 @@ def recipe(
 ) -> list[Phase]:
     """A dense transition; the mechanisms with every edge; then each descent, and a fixed graph.
 
-    With no ``constraint`` there are no descents. If ``automatic``, each chooses its budget.
-    With early stopping, the searches end once the graph has settled.
+    With no ``constraint`` there are no descents. If ``automatic``, each chooses its budget,
+    and the last graph later loses its weak edges. With early stopping, the searches end once the
+    graph has settled.
     """
     descents, search = _descents(config), config.basis_search and constraint is not None
     hand_over = min(int(config.dense_until * config.steps), descents[0][0].start)
@@ -53,6 +54,10 @@ def recipe(
             phases.append(masked("cut", steps, [*start, events.freeze_graph], skip=skip))
         rest = range(steps.stop, stops[number + 1])
         phases.append(masked("fixed graph", rest, skip=None if last else skip))
+    if automatic:
+        half = len(rest) // 2
+        phases[-1] = masked("fixed graph", rest[:half])
+        phases.append(masked("pruned graph", rest[half:], [events.drop_weak_edges]))
     return phases
 
 

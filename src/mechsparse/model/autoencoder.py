@@ -12,7 +12,7 @@ from mechsparse.model.gaussian import Gaussian
 from mechsparse.model.networks import MLP, OwnEncoder
 from mechsparse.model.posterior import Posterior, pull
 
-WILD = 10.0  # standard deviations; beyond them, a cell would spoil the search for glitches
+USUAL, WILD = 4.0, 10.0  # standard deviations that a cell seldom passes, and hardly ever
 
 
 class Draw(NamedTuple):
@@ -56,15 +56,28 @@ class Autoencoder(nn.Module):
         """Replace missing cells and glitches by what the frame's other cells imply."""
         if not (self.emission.finds_glitches or x.isnan().any()):
             return x
-        emission, encoder = self.emission, self.posterior.encoder
-        tamed = emission.prepare(x.nan_to_num()).clamp(-WILD, WILD)
-        doubtful = emission.mend(x, emission(encoder(tamed))) != x
+        emission = self.emission
+        doubtful = emission.mend(x, emission(self._wary_guess(x))) != x
         if not (rows := doubtful.any(-1)).any():
             return x
         given, filled = x[rows], x[rows].masked_fill(doubtful[rows], 0)
         for _ in range(times):
-            filled = emission.mend(given, emission(encoder(emission.prepare(filled))))
+            filled = emission.mend(given, emission(self._guess(filled, WILD)))
         return x.index_put((rows,), filled)
+
+    def _wary_guess(self, x: Float[Tensor, "n d_x"]) -> Float[Tensor, "n d_z"]:
+        """An unusual cell is a glitch or a true extreme. Of the two guesses, take the likelier."""
+        frames = x.nan_to_num()
+        u = self._guess(frames, USUAL)
+        if (rows := (self.emission.prepare(frames).abs() > USUAL).any(-1)).any():
+            both = u[rows], self._guess(frames[rows], WILD)
+            wary, trusting = (self.emission.log_prob(x[rows], v).nansum(-1, True) for v in both)
+            u[rows] = torch.where(wary > trusting, *both)
+        return u
+
+    def _guess(self, frames: Float[Tensor, "n d_x"], limit: float) -> Float[Tensor, "n d_z"]:
+        """The encoder's guess, if it reads no cell as beyond the limit. One would spoil it."""
+        return self.posterior.encoder(self.emission.prepare(frames).clamp(-limit, limit))
 
     def infer(self, frames: Float[Tensor, "n d_x"]) -> tuple[Gaussian, Float[Tensor, "n d_z"]]:
         """The posterior of ``u`` for whole frames, and the encoder's uncorrected guess."""

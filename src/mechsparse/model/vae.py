@@ -73,11 +73,11 @@ class SequenceVAE(Autoencoder):
         layers = width, arch.mechanism_depth, arch.mechanism_activation
         mask = EdgeMask(d_z, columns, arch.temperature, arch.straight_through, arch.mask_per_sample)
         self.first = FirstFrame(d_z)
-        self.transition = Transition(
-            mechanisms
-            or (Mechanisms(d_z, inputs, *layers) if width else LinearMechanisms(d_z, inputs)),
-            mask,
-        )
+        if mechanisms is None and width:
+            mechanisms = Mechanisms(d_z, inputs, *layers)
+        elif mechanisms is None:
+            mechanisms = LinearMechanisms(d_z, inputs)
+        self.transition = Transition(mechanisms, mask)
 
     def elbo(
         self,

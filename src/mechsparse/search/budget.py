@@ -16,6 +16,7 @@ from mechsparse.search.regression import Transitions, log_likelihood, regress, s
 from mechsparse.training import Search
 
 BY_CHANCE = 3.0  # nats, over all the held-out transitions
+CLEARLY = 2.0  # prices that an edge must gain late in a fit
 
 
 @torch.no_grad()
@@ -47,17 +48,38 @@ def errors_by_parents(
 def budget_path(
     model: SequenceVAE, training: Transitions, held_out: Transitions, search: Search = Search()
 ) -> Float[Tensor, " edges+1"]:
-    """For each budget from 0 up, the best held-out fit of a transition, in nats.
+    """For each budget from 0 up, the best held-out fit of a transition, in nats."""
+    errors = errors_by_parents(model, training, held_out, search)
+    return best_totals(log_likelihood(errors + tolerance(model, training, search)[:, None]))
+
+
+def tolerance(model: SequenceVAE, data: Transitions, search: Search) -> Float[Tensor, " d_z"]:
+    """What is added to each latent's squared error before edges are judged.
 
     Learned latents are slightly bent and mixed, and where there is little noise a false edge can
-    gain many nats from that. So a tolerance is added to every squared error.
+    gain many nats from that.
     """
-    variance = training.children.var(0)
+    variance = data.children.var(0)
     if model.parents.lags:  # a slow latent is judged by the size of its moves
-        before = training.parents.unflatten(1, model.parents.shape)[:, -1, : model.d_z]
-        variance = variance.minimum((training.children - before).var(0))
-    errors = errors_by_parents(model, training, held_out, search)
-    return best_totals(log_likelihood(errors + search.tolerance * variance[:, None]))
+        before = data.parents.unflatten(1, model.parents.shape)[:, -1, : model.d_z]
+        variance = variance.minimum((data.children - before).var(0))
+    return search.tolerance * variance
+
+
+@torch.no_grad()
+def paying_edges(
+    model: SequenceVAE, training: Transitions, search: Search = Search()
+) -> Float[Tensor, "d_z parents"]:
+    """The edges of the model's graph that gain `CLEARLY` more than their price.
+
+    The budget is chosen while the latents are rough, so it must be lenient. As they sharpen, a true
+    edge gains more, and a false one less. Held-out rows may be too few to judge one edge by.
+    """
+    transition, graph = model.transition, model.transition.mask.graph
+    errors = squared_errors(transition, graph, training)[:, None]
+    rises = errors * (2 * edge_values(transition, *training, graph)).expm1()
+    gains = 0.5 * (rises / (errors + tolerance(model, training, search)[:, None])).log1p()
+    return graph * (gains > CLEARLY * edge_price(training, len(training.children), search))
 
 
 def best_totals(fits: Float[Tensor, "d_z parents+1"]) -> Float[Tensor, " edges+1"]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mechsparse.model import Mechanisms, SequenceVAE
 from mechsparse.model.masks import FIRST_LOGIT, MAX_LOGIT
 from mechsparse.search.basis import sparsest_basis
-from mechsparse.search.budget import budget_path, choose_budget, edge_price
+from mechsparse.search.budget import budget_path, choose_budget, edge_price, paying_edges
 from mechsparse.search.encoding import encoded, transitions
 from mechsparse.search.idle import sparsest_driven_basis
 from mechsparse.search.ranking import cut_to_budget
@@ -142,6 +142,12 @@ def freeze_graph(trainer: Trainer) -> None:
     wider = needed > transition.log_variance + 1
     transition.log_variance[wider] = needed[wider]
     trainer.log.setdefault("graphs", []).append(transition.mask.graph.cpu().clone())
+
+
+def drop_weak_edges(trainer: Trainer) -> None:
+    """Take the edges that do not clearly pay out of the fixed graph."""
+    kept = paying_edges(trainer.model, _seen(trainer, 1 / 2), trainer.config.search)
+    trainer.model.transition.mask.freeze(kept)
 
 
 def settled(trainer: Trainer) -> bool:

@@ -46,8 +46,7 @@ def against_later_study(runs: pd.DataFrame) -> pd.DataFrame:
     -------
     pandas.DataFrame
         A row for each ``problem`` and ``score``: ``theirs``; ``ours``, the mean over seeds,
-        rounded as theirs is; whether it is ``matched``, which is to say no worse; and, for an SHD
-        of theirs above 2, whether it is ``halved``, else None.
+        rounded as theirs is; and whether it is ``matched``, which is to say no worse.
     """
     rows = []
     for problem, figures in LATER_STUDY.items():
@@ -55,9 +54,8 @@ def against_later_study(runs: pd.DataFrame) -> pd.DataFrame:
             mean = runs.loc[runs.problem == problem, score].mean(skipna=False)
             ours = round(float(mean), SCORES[score][1])
             matched = ours <= theirs if score == "shd" else ours >= theirs
-            halved = ours <= theirs / 2 if score == "shd" and theirs > 2 else None
-            rows.append((problem, score, theirs, ours, matched, halved))
-    return pd.DataFrame(rows, columns=["problem", "score", "theirs", "ours", "matched", "halved"])
+            rows.append((problem, score, theirs, ours, matched))
+    return pd.DataFrame(rows, columns=["problem", "score", "theirs", "ours", "matched"])
 
 
 def comparison(study: str, live: Mapping[str, Scores] | None = None) -> str:

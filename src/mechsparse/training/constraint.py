@@ -60,6 +60,7 @@ class Constraint:
     def tighten(self, descent: Descent, step: int) -> None:
         """Draw masks, under the bound for this step of a descent. It starts at their own count."""
         if step == 0:
+            self.optimiser.forget()  # or an earlier descent sets the pace, and true edges are lost
             self.multiplier.value.fill_(self.config.penalty or 0)
             self.start = self.mask.logits.sigmoid().sum().item()
         target = descent.share * self.budget + self.config.slack

@@ -28,6 +28,11 @@ class Optimiser:
             for dead in optimiser.state.keys() - set(own):
                 del optimiser.state[dead]
 
+    def forget(self) -> None:
+        """Forget all earlier gradients."""
+        self.soap.state.clear()
+        self.adam.state.clear()
+
     def step(self, rate: float | Tensor) -> None:
         """Take a step, at this fraction of the peak rate. Then call `adapt`."""
         for optimiser in (self.soap, self.adam):

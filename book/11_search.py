@@ -352,11 +352,14 @@ verdict(f"The choice is within one of the true {GRAPH.n_edges}", abs(budget - GR
 # not remove it. For the same reason, $\ell_i$ treats errors below a tenth of a latent's variance as
 # noise.
 #
-# This rule is `max_edges="auto"`. It is a heuristic, and will drop a true edge that is far weaker
-# than the rest. So look at the path, which a fit keeps as `budget_path_`. A sharp corner is
-# evidence of a sparse graph, and a gentle slope says that the choice was nearly arbitrary. Here is
-# the rule on problems with ten latents. In `no_dependence`, the
-# right graph is empty.
+# This rule is `max_edges="auto"`. A whole fit applies it while the latents are still rough. As they
+# sharpen, true edges gain more and false ones less, so near its end the fit also drops every edge
+# that gains under twice the price.
+#
+# The rule is a heuristic, and will drop a true edge that is far weaker than the rest. So look at
+# the path, which a fit keeps as `budget_path_`. A sharp corner is evidence of a sparse graph, and a
+# gentle slope says that the choice was nearly arbitrary. Here is the rule on problems with ten
+# latents. In `no_dependence`, the right graph is empty.
 
 # %% tags=["hide-input"]
 lines = ["| Recorded | True edges | Edges found, by seed |", "|---|--:|---|"]

@@ -19,7 +19,8 @@ from mechsparse.data import faults
 from mechsparse.data.field import FIELD
 from mechsparse.data.screens import Screen
 from mechsparse.estimator.likelihood import are_counts
-from mechsparse.model import FirstFrame, Gaussian
+from mechsparse.model import Architecture, FirstFrame, Gaussian
+from mechsparse.model.autoencoder import Autoencoder
 from mechsparse.model.emission import EMISSIONS, FREEDOM
 from mechsparse.report import diagnose
 from mechsparse.training import Config
@@ -119,3 +120,25 @@ def test_a_loggers_code_for_no_reading_counts_as_missing():
     with pytest.warns(UserWarning, match="the first is -9999 in 'x2'"):
         model = quick().fit(coded)
     np.testing.assert_array_equal(model.transform(SENSORS), quick().fit(empty).transform(SENSORS))
+
+
+def projecting_model():
+    """Six precise sensors of two latents, each of which shows in three."""
+    loadings = torch.tensor([[1.0, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0.3]])
+    encoder, decoder = nn.Linear(6, 2, bias=False), nn.Linear(2, 6, bias=False)
+    encoder.weight.data, decoder.weight.data = loadings.T.pinverse(), loadings.T
+    model = Autoencoder(6, 2, Architecture(), decoder=decoder, emission="student")
+    model.posterior.encoder = encoder
+    return model, loadings
+
+
+def test_an_extreme_on_which_the_sensors_agree_is_no_glitch():
+    model, loadings = projecting_model()
+    x = torch.tensor([[0.5, 9]]) @ loadings
+    assert_close(model.fill(x, 4), x)
+
+
+def test_filling_stays_finite_when_the_networks_amplify():
+    model, _ = projecting_model()
+    model.posterior.encoder.weight.data *= 20
+    assert model.fill(torch.tensor([[1, torch.nan, 1, 0, 0, 0]]), 64).abs().max() < 1000

@@ -223,3 +223,13 @@ def test_the_budget_of_true_latents_is_the_true_count(dependent):
     parts = (Transitions(before[rows], after[rows]) for rows in (slice(5000), slice(5000, None)))
     path = budget.budget_path(SequenceVAE(6, 3, 0, True, SIZES), *parts)
     assert budget.choose_budget(path) == (5 if dependent else 0)
+
+
+def test_only_edges_of_the_graph_that_clearly_pay_are_kept():
+    model = SequenceVAE(4, 1, 4, False, Architecture(mechanism_width=0))
+    slopes, parents = torch.tensor([1, 0.25, 0.1, 1]), torch.randn(20_000, 4)
+    model.transition.mechanisms.slopes.data[0, :, 0] = slopes
+    model.transition.mask.freeze(torch.tensor([[1.0, 1, 1, 0]]))
+    children = (parents[:, :3] @ slopes[:3] + 0.1 * torch.randn(20_000))[:, None]
+    # The third halves the squared error, but that error is far below the tolerance.
+    assert budget.paying_edges(model, Transitions(parents, children)).tolist() == [[1, 1, 0, 0]]

@@ -13,7 +13,16 @@ from torch.testing import assert_close
 
 from mechsparse.estimator.recipes import recipe
 from mechsparse.model import Architecture, SequenceVAE
-from mechsparse.training import PRESETS, Config, Constraint, Optimiser, Trainer, Windows, algorithm
+from mechsparse.training import (
+    PRESETS,
+    Config,
+    Constraint,
+    Descent,
+    Optimiser,
+    Trainer,
+    Windows,
+    algorithm,
+)
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 SIZES = Architecture(width=4, depth=1, mechanism_width=16, dense_width=8)
@@ -67,11 +76,11 @@ def parts(config):
 
 
 @quick
-@given(st.integers(1, 300), st.sampled_from(list(PRESETS)), st.booleans())
-def test_the_phases_share_out_every_step_and_a_sparse_fit_draws_masks(steps, preset, sparse):
+@given(st.integers(1, 300), st.sampled_from(list(PRESETS)), st.booleans(), st.booleans())
+def test_the_phases_share_out_every_step_and_a_sparse_fit_draws_masks(steps, preset, sparse, auto):
     config = replace(PRESETS[preset], steps=steps)
     model, _, constraint = parts(config)
-    phases = recipe(model, config, constraint if sparse else None, None)
+    phases = recipe(model, config, constraint if sparse else None, auto)
     assert [step for phase in phases for step in phase.steps] == list(range(steps))
     assert [phase.steps.start for phase in phases[1:]] == [p.steps.stop for p in phases[:-1]]
     descents = [phase for phase in phases if phase.descent]
@@ -99,6 +108,17 @@ def test_a_settled_graph_ends_the_searches_but_not_the_last_phase(early_stopping
     taken = len(list(trainer))
     assert len(trainer.log["graphs"]) == descents and (taken < 60) == early_stopping
     assert taken + trainer.skipped == 60 and trainer.rate == config.rate(59)
+
+
+def test_a_descent_does_not_depend_on_the_gradients_of_the_one_before():
+    _, _, constraint = parts(Config(SIZES))
+    logits = constraint.mask.logits
+    for gradient in 1000.0, -1.0:
+        before = logits.detach().clone()
+        constraint.tighten(Descent(10), step=0)
+        logits.grad = torch.full_like(logits, gradient)
+        constraint.optimiser.step(1.0)
+    assert_close(logits.data, before + Config.mask_learning_rate)
 
 
 def test_a_step_descends_the_lagrangian_and_then_raises_the_multiplier():

@@ -17,8 +17,11 @@ from mechsparse.inputs.frames import some_rows
 from mechsparse.inputs.names import edge_table, latent_names
 from mechsparse.model import SequenceVAE
 from mechsparse.search import edge_values
+from mechsparse.search.budget import tolerance
+from mechsparse.search.regression import Transitions
 from mechsparse.search.sensitivities import jacobians
 from mechsparse.theory.effects import spread
+from mechsparse.training import Search
 
 if TYPE_CHECKING:
     from mechsparse.estimator.interface import MechanismSparsity
@@ -43,7 +46,7 @@ def measure(fitted: "MechanismSparsity", frames: Frames) -> dict[str, np.ndarray
     model, rows = fitted.model_, inference.transitions(fitted, frames)
     with inference.running(fitted) as device:
         parents, children = (torch.from_numpy(some_rows(r, len(r))).to(device) for r in rows)
-        strengths, fit = _examined(model, parents, children, fitted.config_.search.tolerance)
+        strengths, fit = _examined(model, parents, children, fitted.config_.search)
         missed = (strengths * (1 - fit.graph)).amax(1)
         leeway = separation.leeway(fit, missed, frames.n_transitions(model.parents.lags))
         loadings = _loadings(fitted, frames.x)
@@ -81,7 +84,7 @@ def _examined(
     model: SequenceVAE,
     parents: Float[Tensor, "n inputs"],
     children: Float[Tensor, "n d_z"],
-    tolerance: float,
+    search: Search,
 ) -> tuple[Float[Tensor, "d_z parents"], separation.Fit]:
     """The strength of every edge, and what `separation` needs to know of the transition."""
     transition, past = model.transition, model.parents.past
@@ -89,9 +92,8 @@ def _examined(
     scale, before = children.std(0) + TINY, by_lag[:, -1, :past]
     errors = (children - transition(parents)) / scale
 
-    # As on the budget path, errors below a share of a latent's variance or moves count as noise.
-    moves = ((children - before) / scale).var(0).clamp(max=1) if past else 1
-    noise = errors.var(0) + tolerance * moves + TINY
+    tolerated = tolerance(model, Transitions(parents, children), search) / scale**2
+    noise = errors.var(0) + tolerated + TINY
     nats = edge_values(transition, parents, children, graph).where(graph > 0, 0)
     cut = errors.var(0)[:, None] * (2 * nats).expm1().clamp(min=0)
     added = _explained(errors, by_lag) * (1 - graph)

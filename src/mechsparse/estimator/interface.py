@@ -95,7 +95,7 @@ class MechanismSparsity(TransformerMixin, BaseEstimator):
     device_ : str or None
         Where it was trained: ``"cpu"`` or ``"cuda"``. None for a model saved before format 4.
     max_edges_ : int or None
-        The budget that was used.
+        The budget that was used. ``"auto"`` later drops any weak edges within it.
     budget_path_ : pandas.DataFrame
         For each number of ``edges`` that ``"auto"`` tried, the ``held_out`` fit, in nats a
         transition. Empty if the budget was given.

@@ -10,6 +10,7 @@ from mechsparse.search.regression import CHUNK
 
 MANY = 12  # parents of one latent
 GROUPS = 48  # of rows; a rough value is then within about a fifth
+ROWS = 4096  # are enough for that, however many the parents
 FAR = 3.0  # standard deviations; a parent is rare if most of its variance lies beyond
 
 
@@ -25,10 +26,11 @@ def edge_values(
     def entropy(mask: Tensor) -> Float[Tensor, " d_z"]:
         return 0.5 * ((children - mechanisms(parents, mask[None])).var(0) + 1e-12).log()
 
-    values, whole = torch.full_like(graph, math.inf), entropy(graph)
+    values = torch.full_like(graph, math.inf)
     place = graph.cumsum(1) * graph  # mechanisms are separate, so each can lose an edge at once
     if place.max() > MANY:
         return _rough_values(mechanisms, parents, children, graph).where(graph > 0, values)
+    whole = entropy(graph)
     for k in range(1, int(place.max()) + 1):
         values = torch.where(place == k, (entropy(graph * (place != k)) - whole)[:, None], values)
     return values
@@ -44,14 +46,15 @@ def _rough_values(
     one backward pass over a group of rows gives an estimate for all edges.
     """
     mask, squares, errors = graph[None].clone().requires_grad_(), torch.zeros_like(graph), []
-    size = max(math.ceil(len(parents) / GROUPS), 4)  # a row alone has no variance
-    for inputs, targets in zip(parents.split(size), children.split(size), strict=True):
+    n = min(len(parents), ROWS)
+    size = max(math.ceil(n / GROUPS), 4)  # a row alone has no variance
+    for inputs, targets in zip(parents[:n].split(size), children[:n].split(size), strict=True):
         errors.append(targets - mechanisms(inputs, mask))
         signs = torch.randn_like(targets).sign()
         squares += torch.autograd.grad(errors[-1], mask, signs - signs.mean(0))[0][0].square()
     noise = torch.cat(errors).detach().var(0)[:, None] + 1e-12
     rare, exact = _rare_changes(mechanisms, parents, graph)
-    return 0.5 * (exact.where(rare, squares) / len(parents) / noise).log1p()
+    return 0.5 * (torch.where(rare, exact / len(parents), squares / n) / noise).log1p()
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from mechsparse.search.regression import CHUNK
 
-MANY = 12  # parents of one latent
+MANY, WIDE = 12, 200  # parents of one latent, and possible ones; beyond either, values are rough
 GROUPS = 48  # of rows; a rough value is then within about a fifth
 ROWS = 4096  # are enough for that, however many the parents
 FAR = 3.0  # standard deviations; a parent is rare if most of its variance lies beyond
@@ -28,7 +28,7 @@ def edge_values(
 
     values = torch.full_like(graph, math.inf)
     place = graph.cumsum(1) * graph  # mechanisms are separate, so each can lose an edge at once
-    if place.max() > MANY:
+    if place.max() > MANY or graph.shape[1] > WIDE:
         return _rough_values(mechanisms, parents, children, graph).where(graph > 0, values)
     whole = entropy(graph)
     for k in range(1, int(place.max()) + 1):

@@ -335,9 +335,11 @@ verdict(
 # So the method gets close without its guarantee. Trust the latents more than any one edge: a weak
 # coupling can hide in a slight mixing of the latents, which the scores hardly notice.
 #
-# These systems also need the whole fit. We tried each once with glitches and gaps, in a fit of
-# under half the default length, and both came out mixed. That is why this chapter's live fit is the
-# plant's. No recorded run combines these two systems with faulty sensors.
+# Faulty sensors are harder here. We tried the pendulums once with glitches and gaps, in a fit of
+# under half the default length, and Lorenz-96 once in a whole fit. Both came out mixed. A likely
+# reason is that a filled gap errs by about as much as a slow state moves in a step. That is why
+# this chapter's live fit is the plant's. No recorded run combines these systems with faulty
+# sensors.
 #
 # ## Short records, and records that drift
 #

@@ -20,14 +20,14 @@
 # **Prerequisites.** [Learning from actions](13_actions.ipynb), and
 # [the assumptions](09_theorem.ipynb#a0) of the theorem. Symbols are in [Notation](notation.md).
 #
-# **Running time.** About half a minute on one core, for one fit. Numbers are computed live, unless
+# **Running time.** Under a minute on one core, for one fit. Numbers are computed live, unless
 # marked *quoted* or *recorded*. `mechsparse reproduce` regenerates the recorded ones, from the
 # studies [`field`](results/field.csv), [`field_further`](results/field_further.csv) and
 # [`papalexi`](results/papalexi.csv). The chapter runs without the real cells.
 
 # %% tags=["parameters"]
 seed = 0  # draws the screen, the cells and the training
-steps = 400  # far fewer than the default
+steps = 800  # under half the default
 device = "cpu"
 
 # %%
@@ -220,6 +220,10 @@ verdict("FastICA's is lower", by_ica.mcc < scores.mcc)
 # Read MCC against $R$, and not against 1. A cell's counts are so noisy that even the true model
 # could not recover its latents exactly. Only the gap between the two scores is the fault of the
 # axes.
+#
+# Try other seeds, too: on a screen this small, the fit can end with latents mixed. When we ran
+# seeds 1 and 103, MCC stayed below 0.9, and the check above would say no. The default's full
+# length, with its own budget, mended the second but not the first.
 #
 # ## At full size
 #

@@ -18,8 +18,9 @@ from mechsparse.studies.study import Trial
 from mechsparse.studies.tables import LATER_STUDY, against_later_study
 from mechsparse.theory import Graph
 
-#: The records whose arms, the poster's aside, the manual says were made under today's defaults.
-PRESENT = ["table1", "table2", "ten_seeds"]
+#: The records that the manual says were made under today's defaults.
+PRESENT = ["table1", "table2", "ten_seeds", "graphs", "auto"]
+PRESENT += ["baselines_search", "baselines", "baselines_at_home"]
 
 
 def test_no_study_hides_another_or_names_an_unknown_run():
@@ -68,12 +69,16 @@ def test_every_run_is_recorded_once(name):
 
 
 @pytest.mark.parametrize("name", PRESENT)
+def test_recorded_runs_have_the_present_numerics(name):
+    assert (recorded(name).numerics == NUMERICS).all(), "run make results"
+
+
+@pytest.mark.parametrize("name", ["table1", "table2", "ten_seeds", "graphs"])
 def test_recorded_runs_have_the_present_configuration(name):
-    for arm, rows in recorded(name).query("arm != 'poster'").groupby("arm"):
+    for arm, rows in recorded(name).groupby("arm"):
         present = pd.json_normalize({"config": asdict(ARMS[arm].config())}).dropna(axis=1)
         stored = rows.filter(like="config.").dropna(axis=1).drop_duplicates()
         assert stored.to_dict("records") == present.to_dict("records"), "run make results"
-        assert (rows.numerics == NUMERICS).all(), "run make results"
 
 
 def test_a_recorded_run_can_be_trained_again():
